@@ -1,0 +1,146 @@
+//! The functions that checked code, the wrapper and the core call in one another.
+
+use crate::{CellLayout, Provenance, RetagInfo, Site};
+
+/// The allocator that a heap block belongs to.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// The `malloc` family, called by checked code.
+    Malloc,
+    /// The `malloc` family, called by unchecked code. It matches every family.
+    Unchecked,
+    Rust,
+    New,
+    NewArray,
+}
+
+/// A request to an allocator. An alignment of zero means that size and alignment were not given.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub size: usize,
+    pub align: usize,
+    pub family: Family,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    pub start: usize,
+    pub size: usize,
+}
+
+/// Flags for [`__bsan_global`].
+pub mod global {
+    pub const READ_ONLY: u64 = 1;
+    pub const THREAD_LOCAL: u64 = 2;
+    /// The size is not to be trusted: only a definition elsewhere makes this an allocation.
+    pub const DECLARATION: u64 = 4;
+    /// The linker may overlap it with other constants, so its address does not identify it.
+    pub const ANONYMOUS: u64 = 8;
+}
+
+/// Codes for [`__bsan_fault`].
+pub mod fault {
+    /// Control reached code that the compiler takes to be unreachable.
+    pub const UNREACHABLE: u64 = 0;
+}
+
+// The core's entry points. The wrapper has a weak default for each, which does nothing and returns
+// zeros. The core ignores a call made while `Thread::busy` is set, and keeps `errno`.
+unsafe extern "C" {
+    /// Called once, before any other, with the regions mapped and the process's environment.
+    pub fn __bsan_start(environment: *const *const core::ffi::c_char);
+    /// Called as late in a thread's life as the wrapper can manage.
+    pub fn __bsan_thread_end();
+    pub fn __bsan_before_fork();
+    pub fn __bsan_after_fork(in_child: bool);
+
+    pub fn __bsan_read(address: usize, size: usize, pointer: Provenance, site: *const Site);
+    pub fn __bsan_write(address: usize, size: usize, pointer: Provenance, site: *const Site);
+    /// In-bounds arithmetic from one address to another.
+    pub fn __bsan_offset(from: usize, to: usize, pointer: Provenance, site: *const Site);
+    pub fn __bsan_fault(code: u64, site: *const Site);
+
+    /// `frame` is the address of the caller's return address, if the retag is protected.
+    pub fn __bsan_retag(
+        address: usize,
+        size: usize,
+        parent: Provenance,
+        site: *const Site,
+        info: RetagInfo,
+        frame: usize,
+        cells: *const CellLayout,
+    ) -> Provenance;
+    /// Ends the protectors of `scope` and of everything inside it.
+    pub fn __bsan_leave(frame: usize, scope: u32, site: *const Site);
+    /// Control came back into `scope` by unwinding or `longjmp`: ends the protectors inside it, and
+    /// the stack slots below `stack_pointer`.
+    pub fn __bsan_caught(frame: usize, scope: u32, stack_pointer: usize);
+
+    pub fn __bsan_slot_begin(address: usize, size: usize, site: *const Site) -> Provenance;
+    /// Does nothing if the slot has ended already.
+    pub fn __bsan_slot_end(slot: Provenance, site: *const Site);
+    pub fn __bsan_global(address: usize, size: usize, flags: u64, site: *const Site) -> Provenance;
+
+    /// Checks that an allocator may be given this request at all.
+    pub fn __bsan_heap_request(request: &Request, site: *const Site);
+    pub fn __bsan_heap_begin(address: usize, request: &Request, site: *const Site) -> Provenance;
+    /// Checks the pointer and ends its block. If its provenance is unknown, the block that starts
+    /// at `address` ends, if there is one.
+    pub fn __bsan_heap_end(
+        address: usize,
+        pointer: Provenance,
+        request: &Request,
+        site: *const Site,
+    );
+    /// Makes the checks of [`__bsan_heap_end`], for a reallocation that may yet fail.
+    pub fn __bsan_heap_check(
+        address: usize,
+        pointer: Provenance,
+        request: &Request,
+        site: *const Site,
+    );
+
+    pub fn __bsan_expose(address: usize, pointer: Provenance);
+    /// Notes that unchecked code has seen the pointer. Returns the bytes that it may have written,
+    /// which are none if the allocation is unknown or the pointer is read-only.
+    pub fn __bsan_escape(address: usize, pointer: Provenance) -> Extent;
+}
+
+// The wrapper's own functions.
+unsafe extern "C" {
+    /// Maps the regions and starts the core, the first time that it is called. Each checked module
+    /// calls it from a constructor.
+    pub fn __bsan_init();
+    /// Fills in the calling thread's stack bounds, sets the cards of its stack and arranges for its
+    /// end to be noticed. Does nothing the second time. May be called while `Thread::busy` is set.
+    pub fn __bsan_thread_begin();
+    /// Sets [`crate::NodeHeader::seen`] for each word in shadow memory outside the threads' stacks,
+    /// while other threads run. Returns how many slots it looked at.
+    pub fn __bsan_mark_shadow() -> usize;
+
+    /// Follows a store of a word to shadow memory outside the thread's stack, if the card or the
+    /// node's mark was clear: sets both.
+    pub fn __bsan_stored(address: usize, pointer: Provenance);
+    /// Follows a `memmove` of these bytes: moves the provenance stored in them.
+    pub fn __bsan_copy(to: usize, from: usize, size: usize);
+    /// Forgets the provenance stored in these bytes.
+    pub fn __bsan_clear(address: usize, size: usize);
+    /// Follows a call that proved to be unchecked, once for each pointer that it was given.
+    pub fn __bsan_forget(address: usize, pointer: Provenance);
+    /// Follows unwinding or `longjmp`: calls [`__bsan_caught`] and clears the dead stack's shadow.
+    pub fn __bsan_landed(frame: usize, scope: u32, stack_pointer: usize);
+    /// Follows `va_start`: gives the unnamed arguments their provenance. `call` is a copy of the
+    /// thread's block from the function's entry, and `believed` says whether it named the function.
+    pub fn __bsan_va_start(list: *mut (), call: *const crate::Thread, believed: bool);
+    /// Brackets an atomic operation and its shadow update. The result goes to the unlock.
+    pub fn __bsan_atomic_lock(address: usize) -> usize;
+    pub fn __bsan_atomic_unlock(token: usize);
+}
+
+/// Inline fast paths fall back on these through a stub, named with [`PRESERVING_SUFFIX`], that
+/// follows LLVM's `preserve_mostcc`: it keeps every general register but `r11`.
+pub const PRESERVING: [&str; 4] = ["__bsan_read", "__bsan_write", "__bsan_offset", "__bsan_stored"];
+pub const PRESERVING_SUFFIX: &str = "_preserving";

@@ -1,0 +1,18 @@
+//! Each constant and layout that the pass and the runtimes share, written once.
+//!
+//! A change here changes generated code, and so rebuilds the checked standard library.
+
+#![no_std]
+
+pub mod entry;
+pub mod intercept;
+pub mod memory;
+mod provenance;
+mod retag;
+mod site;
+mod thread;
+
+pub use provenance::{NodeHeader, Provenance};
+pub use retag::{CellLayout, RetagInfo};
+pub use site::Site;
+pub use thread::{ARGUMENT_SLOTS, RETURN_SLOTS, THREAD_SYMBOL, Thread};

@@ -1,0 +1,44 @@
+//! The word that travels beside each pointer, and the part of a node that inline code reads.
+
+use core::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+
+use crate::memory::{NODE_SCALE, NODE_SIZE, NODES};
+
+/// Names a node: the low half locates it, and the high half is the generation of that location.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Provenance(pub u64);
+
+impl Provenance {
+    /// The distance between the words of neighbouring nodes.
+    pub const STRIDE: u32 = (NODE_SIZE / NODE_SCALE) as u32;
+
+    /// The pointer came from somewhere that is not checked. It is never reported.
+    pub const UNKNOWN: Self = Self(0);
+    /// The pointer is known to have no provenance, so it may access nothing.
+    pub const NONE: Self = Self(Self::STRIDE as u64);
+    /// The pointer was cast from an integer, and may stand for any exposed one.
+    pub const WILDCARD: Self = Self(2 * Self::STRIDE as u64);
+    /// The words above, whose headers the wrapper sets up. All of them count as seen.
+    pub const RESERVED: [Self; 3] = [Self::UNKNOWN, Self::NONE, Self::WILDCARD];
+
+    /// The address of the [`NodeHeader`] that this word locates.
+    pub const fn header(self) -> usize {
+        NODES.start + self.0 as u32 as usize * NODE_SCALE
+    }
+}
+
+/// An access needs no call if the key equals the pointer's word and the bytes lie in the cached
+/// range. The ranges of [`Provenance::UNKNOWN`] hold every address past the null page.
+#[repr(C)]
+#[derive(Debug, Default)]
+pub struct NodeHeader {
+    pub key: AtomicU64,
+    pub read_start: AtomicUsize,
+    pub read_end: AtomicUsize,
+    pub write_start: AtomicUsize,
+    pub write_end: AtomicUsize,
+    /// The collector's mark. Whoever stores the word in shadow memory outside the current thread's
+    /// stack sets it to 1 afterwards.
+    pub seen: AtomicU8,
+}

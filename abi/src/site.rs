@@ -1,0 +1,20 @@
+//! Places in source code, as the pass records them.
+
+/// The innermost place outside the standard library that an operation was inlined from.
+///
+/// An operation with no such place is given a null site, which stands for [`crate::Thread::site`].
+/// Strings end with NUL and are located relative to the start of the site, so that sites need no
+/// relocation.
+#[repr(C)]
+#[derive(Debug)]
+pub struct Site {
+    /// The file as the compiler was given it.
+    pub file: i32,
+    /// The directory that a relative `file` starts from.
+    pub directory: i32,
+    /// The variable or function that the site declares, or zero.
+    pub name: i32,
+    pub line: u32,
+    /// Counts from 1. Zero if unknown.
+    pub column: u32,
+}

@@ -1,0 +1,3 @@
+//! Tree Borrows, the collector and reports.
+
+pub mod violation;

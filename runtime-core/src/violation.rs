@@ -1,0 +1,152 @@
+//! What went wrong, as typed facts. The `report` module words them.
+
+use bsan_abi::entry::{Family, Request};
+
+/// The address of a [`bsan_abi::Site`], or zero if the place is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place(pub usize);
+
+/// Something that a program does to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Read,
+    Write,
+    /// Making a reference, which reads its bytes.
+    Retag,
+    Free,
+    /// The return of a call, which repeats the accesses of its reference arguments.
+    Release,
+    /// In-bounds pointer arithmetic.
+    Offset,
+    Allocate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub action: Action,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReferenceKind {
+    /// The pointer that the allocation began with, or the variable itself.
+    Owner,
+    Shared,
+    Mutable,
+    Box,
+    /// A moved argument or a return place.
+    InPlace,
+}
+
+/// A node of the borrow tree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reference {
+    pub kind: ReferenceKind,
+    /// For an argument, this is the function that received it.
+    pub made: Place,
+    pub is_argument: bool,
+    /// The bytes that it was made for, as offsets into the allocation.
+    pub bytes: std::ops::Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    Heap(Family),
+    Stack,
+    Global,
+    /// A global that can never be written.
+    Constant,
+    ThreadLocal,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    pub storage: Storage,
+    pub start: usize,
+    pub size: usize,
+    /// Zero if it is not known.
+    pub align: usize,
+    pub made: Place,
+    /// Where it was freed or went out of scope, if it has.
+    pub ended: Option<Place>,
+}
+
+/// Which rule was broken. A `culprit` is the reference whose permission fails: the pointer's own,
+/// or one that the pointer was derived from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Problem {
+    /// An access through another pointer invalidated the culprit. `by` is the latest such access.
+    Invalidated {
+        culprit: Reference,
+        by: Event,
+    },
+    /// A write through a shared reference, outside any cell.
+    WriteThroughShared {
+        culprit: Reference,
+    },
+    /// A write through a reference that was `written` through, then made read-only `by` a read
+    /// through another pointer.
+    WriteAfterFreeze {
+        culprit: Reference,
+        written: Event,
+        by: Event,
+    },
+    /// A write through an argument whose bytes were read `by` another pointer during the call.
+    WriteAfterConflict {
+        culprit: Reference,
+        by: Event,
+    },
+    /// An access through another pointer to bytes that an argument of a running call holds. For a
+    /// read, `written` is the argument's own write.
+    Protected {
+        protector: Reference,
+        written: Option<Event>,
+    },
+    /// Freeing memory that an argument of a running call refers to.
+    FreeProtected {
+        protector: Reference,
+    },
+    /// The allocation has been freed, or has gone out of scope.
+    Dangling,
+    OutOfBounds,
+    WriteToConstant,
+    /// The address lies in the null page.
+    Null,
+    NoProvenance,
+    /// The pointer was cast from an integer, and no exposed pointer allows the access.
+    NotExposed,
+    /// Freeing something other than the start of a heap block.
+    InvalidFree,
+    /// Freeing with another allocator, size or alignment than the block was made with.
+    MismatchedFree {
+        family: Family,
+        size: usize,
+        align: usize,
+    },
+    /// A request that is too large, or whose alignment is not a power of two.
+    InvalidRequest {
+        size: usize,
+        align: usize,
+    },
+    Unreachable,
+}
+
+impl Problem {
+    pub fn mismatched_free(request: &Request) -> Self {
+        Self::MismatchedFree { family: request.family, size: request.size, align: request.align }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub problem: Problem,
+    pub event: Event,
+    /// The bytes concerned. For [`Action::Offset`], those between the two addresses.
+    pub address: usize,
+    pub size: usize,
+    pub allocation: Option<Allocation>,
+    /// The reference that the pointer came from.
+    pub pointer: Option<Reference>,
+    /// The references between the allocation's owner and the pointer, oldest first.
+    pub ancestry: Vec<Reference>,
+}
