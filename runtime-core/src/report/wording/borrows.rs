@@ -1,0 +1,259 @@
+//! The wording of Tree Borrows' rules, in terms of what the program did and without the names of
+//! the model's states.
+
+use super::{Teller, noun};
+use crate::violation::{Action, Event, Reference, ReferenceKind};
+
+/// A longer derivation loses its middle.
+const MAX_STEPS: usize = 10;
+
+const USE_RAW_POINTERS: &str = "if both pointers must stay usable, derive them from one raw pointer \
+    (`&raw mut`, or a single `as_mut_ptr()`), and make no reference in between";
+
+fn kind(reference: &Reference) -> &'static str {
+    match reference.kind {
+        ReferenceKind::Owner => "owning pointer",
+        ReferenceKind::Shared => "shared reference",
+        ReferenceKind::Mutable => "mutable reference",
+        ReferenceKind::Box => "`Box`",
+        ReferenceKind::InPlace => "moved argument or return value",
+    }
+}
+
+fn a_kind(reference: &Reference) -> String {
+    let article = if reference.kind == ReferenceKind::Owner { "an" } else { "a" };
+    format!("{article} {}", kind(reference))
+}
+
+impl<'a> Teller<'a> {
+    pub fn invalidated(&mut self, culprit: &Reference, by: Event) {
+        self.story.title = format!("{} through an invalidated {}", self.noun(), kind(culprit));
+        self.story.rule = match culprit.kind {
+            ReferenceKind::Shared => {
+                "a shared reference promises that the memory does not change. Once it has changed, \
+                 neither that reference nor any pointer derived from it may be used"
+            }
+            ReferenceKind::Box => {
+                "a `Box` has its memory to itself. Once another pointer has written there, neither \
+                 the `Box` nor any pointer derived from it may be used"
+            }
+            _ => {
+                "a mutable reference has its memory to itself. Once another pointer has written \
+                 there, neither that reference nor any pointer derived from it may be used"
+            }
+        };
+        self.story.help = Some(match culprit.kind {
+            ReferenceKind::Shared => {
+                "take the reference after the write, use a raw pointer (`&raw const`) in its place, \
+                 or put the data in a `Cell` or an `UnsafeCell`"
+            }
+            ReferenceKind::Box => {
+                "while other pointers to the contents are in use, hold the result of \
+                 `Box::into_raw` and derive them all from that"
+            }
+            _ => USE_RAW_POINTERS,
+        });
+        self.note_culprit(culprit);
+        let text = match by.action {
+            Action::Release => {
+                "it was invalidated by the end of a call that had written through another reference,"
+                    .into()
+            }
+            action => format!("it was invalidated by a {} through another pointer", noun(action)),
+        };
+        self.note(text, by.place);
+        self.note_pointer(culprit);
+    }
+
+    pub fn write_through_shared(&mut self, culprit: &Reference) {
+        self.story.title =
+            format!("{} through a pointer derived from a shared reference", self.noun());
+        self.story.rule = "a shared reference is read-only outside an `UnsafeCell`, and so is every \
+            pointer derived from it, whatever it is cast to";
+        self.story.help = Some(if self.action() == Action::Free {
+            "free through the pointer that the allocator or `into_raw` returned, and not one that \
+             has been through a `&`"
+        } else {
+            "derive the pointer from `&mut`, `&raw mut` or `as_mut_ptr()`, or put the data in an \
+             `UnsafeCell`"
+        });
+        self.note_culprit(culprit);
+        self.note_pointer(culprit);
+    }
+
+    pub fn write_after_freeze(&mut self, culprit: &Reference, written: Event, by: Event) {
+        self.story.title =
+            format!("{} through {} that has become read-only", self.noun(), a_kind(culprit));
+        self.story.rule = "from its first write, a mutable reference or `Box` has its memory to \
+            itself. A read through another pointer ends that: afterwards it, and every pointer \
+            derived from it, may only read";
+        self.story.help = Some(if by.action == Action::Retag {
+            "making a reference counts as a read, as does passing or moving one. Derive the pointer \
+             again after that, or use raw pointers (`&raw mut`) for both"
+        } else {
+            USE_RAW_POINTERS
+        });
+        self.note_culprit(culprit);
+        self.note("it was written through", written.place);
+        self.note(format!("it became read-only when {}", foreign_read(by)), by.place);
+        self.note_pointer(culprit);
+    }
+
+    pub fn write_after_conflict(&mut self, culprit: &Reference, by: Event) {
+        self.story.title =
+            format!("{} through an argument whose memory another pointer has read", self.noun());
+        self.story.rule = "a `&mut` or `Box` argument has its memory to itself for the whole call. If \
+            it writes there, no other pointer may read there during the call, even beforehand";
+        self.story.help = Some(
+            "pass a raw pointer if the memory is also reached in another way, or do the read before \
+             the call",
+        );
+        self.note_culprit(culprit);
+        self.note(format!("during the call, {}", foreign_read(by)), by.place);
+        self.note_pointer(culprit);
+    }
+
+    pub fn protected(&mut self, protector: &Reference, written: Option<Event>) {
+        let held = match protector.kind {
+            ReferenceKind::InPlace => "a moved argument or return value".into(),
+            _ => format!("{} argument", a_kind(protector)),
+        };
+        let access = if self.action() == Action::Write {
+            "write to".into()
+        } else {
+            format!("{} of", self.noun())
+        };
+        self.story.title = format!("{access} memory that a running call holds through {held}");
+        self.story.rule = match protector.kind {
+            ReferenceKind::Shared => {
+                "the memory behind a shared reference argument must not change until the call \
+                 returns, even if the function has finished with it"
+            }
+            ReferenceKind::InPlace => {
+                "a call may work directly on a value that is moved into it and on the place for its \
+                 result, so no other pointer may use them until it returns"
+            }
+            _ => {
+                "a `&mut` or `Box` argument has its memory to itself until the call returns, even if \
+                 the function has finished with it. Only pointers derived from it may be used there"
+            }
+        };
+        self.story.help = match protector.kind {
+            ReferenceKind::Shared => {
+                Some("pass a raw pointer instead, or put the data in a `Cell` or an `UnsafeCell`")
+            }
+            ReferenceKind::InPlace => None,
+            _ => Some("derive this pointer from the argument, or pass a raw pointer instead"),
+        };
+        self.note_protector(protector);
+        if let Some(written) = written.filter(|_| protector.kind != ReferenceKind::InPlace) {
+            self.note("the argument was written through", written.place);
+        }
+        if let Some(pointer) = self.pointer_to_show(protector) {
+            let subject = format!("the {} does not use the argument, but", self.noun());
+            self.note(format!("{subject} {}", self.origin(pointer)), pointer.made);
+        }
+    }
+
+    pub fn free_protected(&mut self, protector: &Reference) {
+        self.story.title =
+            "deallocation of memory that an argument of a running call refers to".into();
+        self.story.rule = "the memory behind a reference argument must stay allocated until the call \
+            returns, even if the function has finished with it. That goes for references inside \
+            structs too";
+        self.story.help =
+            Some("pass a raw pointer or a `NonNull` to a function that may free what it points to");
+        self.note_protector(protector);
+    }
+
+    pub fn not_exposed(&mut self) {
+        self.story.title = format!(
+            "{} through a pointer cast from an integer, which no exposed pointer allows",
+            self.noun()
+        );
+        self.story.rule = "a pointer cast from an integer can do only what some pointer that was \
+            cast to an integer (exposed) could do now. Here none was exposed, or each has since been \
+            freed, invalidated or made read-only";
+        self.story.help = Some(
+            "keep the pointer and change its address with `with_addr` or `map_addr`; `addr()` and \
+             `transmute` do not expose it",
+        );
+    }
+
+    /// Describes a reference, leading up to its place.
+    fn origin(&self, reference: &Reference) -> String {
+        match (reference.is_argument, self.name(reference.made)) {
+            (true, Some(function)) => format!("{} passed to `{function}`", a_kind(reference)),
+            (true, None) => format!("{} passed as an argument", a_kind(reference)),
+            (false, _) => format!("{} made", a_kind(reference)),
+        }
+    }
+
+    fn note_culprit(&mut self, culprit: &Reference) {
+        self.note(format!("the pointer comes from {}", self.origin(culprit)), culprit.made);
+    }
+
+    fn note_protector(&mut self, protector: &Reference) {
+        let function =
+            self.name(protector.made).map_or("a call".into(), |name| format!("`{name}`"));
+        let text =
+            format!("{function} has not returned yet, and was given the {}", kind(protector));
+        self.note(text, protector.made);
+    }
+
+    /// The pointer's own reference, unless the report shows its line already.
+    fn pointer_to_show(&self, shown: &Reference) -> Option<&'a Reference> {
+        let pointer = self.violation.pointer.as_ref()?;
+        let made = self.location(pointer.made)?;
+        let is_shown = [&self.fault.location, &self.location(shown.made)]
+            .into_iter()
+            .flatten()
+            .any(|location| location.is_same_line(&made));
+        (!is_shown && pointer.kind != ReferenceKind::Owner).then_some(pointer)
+    }
+
+    fn note_pointer(&mut self, culprit: &Reference) {
+        if let Some(pointer) = self.pointer_to_show(culprit) {
+            let text = format!(
+                "the pointer was derived from that {} by way of {}",
+                kind(culprit),
+                self.origin(pointer)
+            );
+            self.note(text, pointer.made);
+        }
+        self.story.derivation = self.derivation(culprit);
+    }
+
+    fn derivation(&self, culprit: &Reference) -> Option<String> {
+        let branch = self.violation.ancestry.iter().chain(&self.violation.pointer);
+        let mut steps: Vec<_> = branch
+            .skip_while(|reference| *reference != culprit)
+            .filter_map(|reference| Some((reference, self.location(reference.made)?)))
+            .collect();
+        steps.dedup_by(|(_, a), (_, b)| a.is_same_line(b));
+        // The notes show the first and the last.
+        if steps.len() <= 2 {
+            return None;
+        }
+        let mut lines: Vec<_> = steps
+            .iter()
+            .map(|(reference, at)| {
+                format!("{} at {}", self.origin(reference), at.shown(self.current_directory))
+            })
+            .collect();
+        if lines.len() > MAX_STEPS + 1 {
+            let middle = MAX_STEPS / 2..lines.len() - MAX_STEPS / 2;
+            let note = format!("{} more", middle.len());
+            lines.splice(middle, [note]);
+        }
+        Some(format!("the pointer was derived in these steps:\n      {}", lines.join("\n   -> ")))
+    }
+}
+
+fn foreign_read(by: Event) -> &'static str {
+    match by.action {
+        Action::Retag => "another reference to the memory was made",
+        Action::Release => "a call that held another reference to the memory returned",
+        _ => "another pointer read the memory",
+    }
+}

@@ -1,0 +1,186 @@
+//! What a report says. `borrows` words the aliasing rules, and `memory` the rest.
+
+mod borrows;
+mod memory;
+
+use std::path::Path;
+
+use super::backtrace::Fault;
+use super::location::Location;
+use crate::violation::{Action, Allocation, Place, Problem, Storage, Violation};
+
+pub type Locate<'a> = &'a dyn Fn(Place) -> Option<Location>;
+
+#[derive(Default)]
+pub struct Story {
+    /// Follows "Undefined Behavior:".
+    pub title: String,
+    /// Goes under the faulting expression.
+    pub label: String,
+    /// The rule that was broken, in plain words.
+    pub rule: &'static str,
+    /// The usual repair.
+    pub help: Option<&'static str>,
+    /// What led up to the fault, in the order that it happened.
+    pub notes: Vec<Note>,
+    /// The branch of the borrow tree that leads to the pointer, if the notes skip part of it.
+    pub derivation: Option<String>,
+}
+
+pub struct Note {
+    pub text: String,
+    pub location: Option<Location>,
+}
+
+struct Teller<'a> {
+    violation: &'a Violation,
+    locate: Locate<'a>,
+    fault: &'a Fault<'a>,
+    current_directory: &'a Path,
+    story: Story,
+}
+
+pub fn tell(
+    violation: &Violation,
+    locate: Locate,
+    fault: &Fault,
+    current_directory: &Path,
+) -> Story {
+    let mut teller =
+        Teller { violation, locate, fault, current_directory, story: Story::default() };
+    teller.story.label = teller.label();
+    teller.note_allocation();
+    match &violation.problem {
+        Problem::Invalidated { culprit, by } => teller.invalidated(culprit, *by),
+        Problem::WriteThroughShared { culprit } => teller.write_through_shared(culprit),
+        Problem::WriteAfterFreeze { culprit, written, by } => {
+            teller.write_after_freeze(culprit, *written, *by);
+        }
+        Problem::WriteAfterConflict { culprit, by } => teller.write_after_conflict(culprit, *by),
+        Problem::Protected { protector, written } => teller.protected(protector, *written),
+        Problem::FreeProtected { protector } => teller.free_protected(protector),
+        Problem::NotExposed => teller.not_exposed(),
+        Problem::Dangling => teller.dangling(),
+        Problem::OutOfBounds => teller.out_of_bounds(),
+        Problem::WriteToConstant => teller.write_to_constant(),
+        Problem::Null => teller.null(),
+        Problem::NoProvenance => teller.no_provenance(),
+        Problem::InvalidFree => teller.invalid_free(),
+        Problem::MismatchedFree { family, size, align } => {
+            teller.mismatched_free(*family, *size, *align);
+        }
+        Problem::InvalidRequest { size, align } => teller.invalid_request(*size, *align),
+        Problem::Unreachable => teller.unreachable(),
+    }
+    teller.story
+}
+
+fn bytes(count: usize) -> String {
+    if count == 1 { "1 byte".into() } else { format!("{count} bytes") }
+}
+
+fn noun(action: Action) -> &'static str {
+    match action {
+        Action::Read => "read",
+        Action::Write => "write",
+        Action::Retag => "reborrow",
+        Action::Free => "deallocation",
+        Action::Release => "return",
+        Action::Offset => "pointer arithmetic",
+        Action::Allocate => "allocation",
+    }
+}
+
+impl Teller<'_> {
+    fn action(&self) -> Action {
+        self.violation.event.action
+    }
+
+    fn noun(&self) -> &'static str {
+        noun(self.action())
+    }
+
+    fn location(&self, place: Place) -> Option<Location> {
+        (self.locate)(place).filter(|location| location.line != 0)
+    }
+
+    /// The variable or function that a place declares.
+    fn name(&self, place: Place) -> Option<String> {
+        (self.locate)(place)?.name.map(|name| super::symbols::demangle(&name))
+    }
+
+    /// Adds a note whose text leads up to a place.
+    fn note(&mut self, text: impl Into<String>, place: Place) {
+        let location = self.location(place);
+        let end = if location.is_some() { " here" } else { " in code that has no source lines" };
+        self.story.notes.push(Note { text: text.into() + end, location });
+    }
+
+    /// Negative before the allocation's start.
+    fn offset(&self, allocation: &Allocation) -> isize {
+        self.violation.address.wrapping_sub(allocation.start) as isize
+    }
+
+    /// A short name for the allocation.
+    fn memory(&self, allocation: &Allocation) -> String {
+        match (allocation.storage, self.name(allocation.made)) {
+            (Storage::Heap(_), _) => "the heap block".into(),
+            (_, Some(name)) => format!("`{name}`"),
+            (storage, None) => format!("the {}", storage_noun(storage)),
+        }
+    }
+
+    fn label(&self) -> String {
+        let size = bytes(self.violation.size);
+        let verb = match self.action() {
+            Action::Read => "reads",
+            Action::Write => "writes",
+            Action::Retag => "makes a reference to",
+            Action::Release => "ends a call that accessed",
+            Action::Offset => return format!("moves the pointer by {size}"),
+            Action::Allocate => return format!("asks for {size}"),
+            Action::Free => {
+                return match &self.violation.allocation {
+                    None => "frees the pointer".into(),
+                    Some(allocation) => match self.offset(allocation) {
+                        0 => format!("frees {}", self.memory(allocation)),
+                        offset => format!("frees offset {offset} of {}", self.memory(allocation)),
+                    },
+                };
+            }
+        };
+        match &self.violation.allocation {
+            Some(allocation) => {
+                let (offset, memory) = (self.offset(allocation), self.memory(allocation));
+                format!("{verb} {size} at offset {offset} of {memory}")
+            }
+            None => format!("{verb} {size}"),
+        }
+    }
+
+    fn note_allocation(&mut self) {
+        let Some(allocation) = &self.violation.allocation else { return };
+        let (kind, size) = (storage_noun(allocation.storage), bytes(allocation.size));
+        let name = self.name(allocation.made);
+        let (text, made) = match (allocation.storage, name) {
+            (Storage::Heap(_), _) => (format!("the memory is a {kind} of {size}"), "allocated"),
+            (_, Some(name)) => (format!("`{name}` is a {kind} of {size}"), "declared"),
+            (Storage::Stack, None) => (format!("the memory is a {kind} of {size}"), "made"),
+            (_, None) => (format!("the memory is a {kind} of {size}"), "declared"),
+        };
+        match self.location(allocation.made) {
+            Some(_) => self.note(format!("{text}, {made}"), allocation.made),
+            None => self.story.notes.push(Note { text, location: None }),
+        }
+    }
+}
+
+fn storage_noun(storage: Storage) -> &'static str {
+    match storage {
+        Storage::Heap(_) => "heap block",
+        Storage::Stack => "local value",
+        Storage::Global => "static",
+        Storage::Constant => "constant",
+        Storage::ThreadLocal => "thread-local",
+    }
+}
