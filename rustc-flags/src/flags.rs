@@ -1,0 +1,41 @@
+//! Every flag that shapes checked code. A change to the Rust ones rebuilds the sysroot.
+
+/// Appended to each checked rustc command, so that they win over the user's.
+pub const RUSTC: &[&str] = &[
+    "-Zcodegen-emit-retag",
+    "-Zmir-preserve-ub",
+    "-Zmir-opt-level=0",
+    "-Zinline-mir=no",
+    "-Zshare-generics=no",
+    // The pass reads types from debug information, then strips it down to line tables.
+    "-Cdebuginfo=2",
+    "-Cforce-unwind-tables=yes",
+    "--cfg=bsan",
+];
+
+/// Stands in for optimisation level 0, in rustc and clang.
+pub const LOWEST_OPT_LEVEL: &str = "1";
+
+/// Used where the user's profile names no number.
+pub const CODEGEN_UNITS: &str = "2";
+
+/// Appended to each checked clang command.
+pub const CLANG: &[&str] = &[
+    "-g",
+    "-gcolumn-info",
+    "-fno-strict-aliasing",
+    "-fasynchronous-unwind-tables",
+    // rustc's linker need not understand bitcode.
+    "-fno-lto",
+    // Fortified calls would go round the interceptors. `-Wp` options come after every `-D`.
+    "-Wp,-U_FORTIFY_SOURCE",
+];
+
+/// Clang refuses by default what GCC 12 only warns of. Code written for GCC must still build.
+pub const CLANG_LENIENCY: &[&str] = &[
+    "-Wno-error=implicit-function-declaration",
+    "-Wno-error=implicit-int",
+    "-Wno-error=int-conversion",
+    "-Wno-error=incompatible-pointer-types",
+    "-Wno-error=incompatible-function-pointer-types",
+];

@@ -1,0 +1,90 @@
+//! A kit is all that a checked build needs, described in a file beside the wrappers.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::setup::llvm::Llvm;
+use crate::setup::runtime::Runtime;
+use crate::setup::rust::Rust;
+
+/// The names that this program answers to.
+pub mod role {
+    pub const DRIVER: &str = "cargo-bsan";
+    pub const RUSTC: &str = "bsan-rustc";
+    pub const TARGET_RUSTC: &str = "bsan-target-rustc";
+    pub const TARGET_RUSTDOC: &str = "bsan-target-rustdoc";
+    pub const RUSTUP_CARGO: &str = "cargo";
+    pub const RUSTUP_RUSTC: &str = "rustc";
+    pub const RUSTUP_RUSTDOC: &str = "rustdoc";
+    pub const CC: &str = "bsan-cc";
+    pub const CXX: &str = "bsan-c++";
+    pub const SYSROOT_RUSTC: &str = "bsan-sysroot-rustc";
+
+    /// The links in a kit's `bin` folder.
+    pub const LINKS: [&str; 8] =
+        [RUSTC, TARGET_RUSTC, TARGET_RUSTDOC, RUSTUP_CARGO, RUSTUP_RUSTC, RUSTUP_RUSTDOC, CC, CXX];
+}
+
+pub const DESCRIPTION: &str = "kit.json";
+
+/// The plugin, with what it reads from the compiler's environment.
+#[derive(Serialize, Deserialize)]
+pub struct Plugin {
+    pub path: PathBuf,
+    pub library_source: PathBuf,
+    pub simplify: bool,
+}
+
+impl Plugin {
+    pub const FILE: &str = "libbsan_pass.so";
+
+    /// rustc splits a plugin's path at spaces and commas, so the loader finds it by name instead.
+    pub fn configure_rustc(&self, rustc: &mut Command) -> Result<()> {
+        let inherited = env::var_os("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
+        let own = self.path.parent().map(PathBuf::from);
+        let folders = own.into_iter().chain(inherited.iter().flat_map(env::split_paths));
+        rustc.env("LD_LIBRARY_PATH", env::join_paths(folders)?);
+        self.configure(rustc);
+        Ok(())
+    }
+
+    pub fn configure(&self, compiler: &mut Command) {
+        compiler.env("BSAN_LIBRARY_SOURCE", &self.library_source);
+        compiler.env("BSAN_SIMPLIFY", if self.simplify { "1" } else { "0" });
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Kit {
+    pub root: PathBuf,
+    pub rust: Rust,
+    pub llvm: Llvm,
+    pub plugin: Plugin,
+    pub sysroot: PathBuf,
+    pub runtime: Runtime,
+    /// Changes whenever compiled code would.
+    pub compile_key: String,
+}
+
+impl Kit {
+    pub fn of_this_program() -> Result<Kit> {
+        let program = env::current_exe().context("cannot find this program's own path")?;
+        let root = program.ancestors().nth(2).unwrap_or(&program);
+        let path = root.join(DESCRIPTION);
+        let text = fs::read(&path).with_context(|| {
+            format!(
+                "cannot read {}; use the wrappers that `cargo bsan setup` makes",
+                path.display()
+            )
+        })?;
+        serde_json::from_slice(&text).with_context(|| format!("{} is damaged", path.display()))
+    }
+
+    pub fn tool(&self, role: &str) -> PathBuf {
+        self.root.join("bin").join(role)
+    }
+}

@@ -1,0 +1,69 @@
+//! The machine's own tools, which build bsan's parts.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::TARGET;
+use crate::process::Run;
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let folders = env::var_os("PATH")?;
+    env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+pub fn require(program: &str, what: &str) -> Result<()> {
+    ensure!(on_path(program).is_some(), "`{program}` was not found; install {what}");
+    Ok(())
+}
+
+/// A cargo that can build bsan: the one that built this program, or else the user's default.
+/// It is never rustup's proxy, which would follow the checked project's choice of toolchain.
+pub fn cargo_program() -> Result<PathBuf> {
+    let builder = Path::new(env!("CARGO"));
+    if builder.is_file() {
+        return Ok(builder.to_owned());
+    }
+    if on_path("rustup").is_some() {
+        let mut rustup = Command::new("rustup");
+        rustup.args(["which", "cargo"]).current_dir("/").env_remove("RUSTUP_TOOLCHAIN");
+        return Ok(rustup.read()?.into());
+    }
+    on_path("cargo").context("`cargo` was not found; install Rust 1.95 or later")
+}
+
+/// `cargo build` for a workspace in the cache. The user's settings for reaching the registry hold,
+/// but not those for compiling, which are meant for the checked project and are in no cache key.
+pub fn cargo_build(workspace: &Path) -> Result<Command> {
+    require("cc", "a C compiler (Debian: gcc and libc6-dev)")?;
+    let program = cargo_program()?;
+    let mut cargo = Command::new(&program);
+    for (name, _) in env::vars_os() {
+        let name = name.to_string_lossy();
+        let prefixes =
+            ["RUSTC", "CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TARGET_", "CARGO_UNSTABLE_"];
+        let c_setting =
+            name.split('_').any(|word| ["CC", "CXX", "CFLAGS", "CXXFLAGS"].contains(&word));
+        let compiles = c_setting || prefixes.iter().any(|prefix| name.starts_with(prefix));
+        if compiles && name != "CARGO_BUILD_JOBS" {
+            cargo.env_remove(&*name);
+        }
+    }
+    let rustc = program.with_file_name("rustc");
+    if rustc.is_file() {
+        cargo.env("RUSTC", rustc);
+    }
+    // Empty values override the user's configuration files.
+    for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER"] {
+        cargo.env(name, "");
+    }
+    let target = workspace.join("target");
+    cargo.env("CARGO_TARGET_DIR", &target).env("CARGO_BUILD_BUILD_DIR", target);
+    cargo
+        .env_remove("CARGO_INCREMENTAL")
+        .current_dir(workspace)
+        .args(["build", "--target", TARGET]);
+    Ok(cargo)
+}

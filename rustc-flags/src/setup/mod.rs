@@ -1,0 +1,133 @@
+//! Finds, installs or builds each thing that a checked build needs, once per user.
+
+mod apt;
+pub mod cache;
+pub mod host;
+pub mod llvm;
+pub mod runtime;
+pub mod rust;
+mod sources;
+pub mod sysroot;
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
+
+use self::cache::Cache;
+use self::llvm::Llvm;
+use crate::key;
+use crate::kit::{self, Kit, Plugin, role};
+use crate::process::{Run, progress};
+
+/// The user's choices that call for another kit.
+#[derive(Clone, Copy)]
+pub struct Mode {
+    pub nop: bool,
+    pub simplify: bool,
+}
+
+impl Mode {
+    pub fn from_environment(nop: bool) -> Result<Mode> {
+        let simplify = match env::var_os("BSAN_SIMPLIFY") {
+            Some(value) if value == "0" => false,
+            Some(value) if value != "1" && !value.is_empty() => {
+                bail!("BSAN_SIMPLIFY must be 0 or 1, not `{}`", value.display())
+            }
+            _ => true,
+        };
+        Ok(Mode { nop, simplify })
+    }
+
+    pub fn is_default(self) -> bool {
+        self.simplify && !self.nop
+    }
+}
+
+pub struct Setup {
+    pub mode: Mode,
+    pub llvm: Llvm,
+    cache: Cache,
+}
+
+impl Setup {
+    pub fn new(mode: Mode) -> Result<Setup> {
+        let cache = Cache::open()?;
+        Ok(Setup { mode, llvm: Llvm::find_or_install(&cache)?, cache })
+    }
+
+    /// A link to the default kit that was last used. It is the rustup toolchain.
+    pub fn current_kit(&self) -> PathBuf {
+        self.cache.root.join("current")
+    }
+
+    pub fn plugin(&self) -> Result<PathBuf> {
+        let folder = self.cache.entry("plugin", &self.plugin_key(), |folder| {
+            progress("Building", "bsan's compiler plugin");
+            host::require("c++", "a C++ compiler (Debian: g++)")?;
+            let include = [("BSAN_LLVM_INCLUDE", self.llvm.include())];
+            sources::PLUGIN.build(&self.cache, &include, Plugin::FILE, &folder.join(Plugin::FILE))
+        })?;
+        Ok(folder.join(Plugin::FILE))
+    }
+
+    fn plugin_key(&self) -> String {
+        key::of(&(sources::PLUGIN.key, &self.llvm.version))
+    }
+
+    pub fn kit(&self) -> Result<Kit> {
+        let rust = rust::Rust::find_or_install(&self.cache, &self.llvm)?;
+        let plugin = Plugin {
+            path: self.plugin()?,
+            library_source: rust.library_source(),
+            simplify: self.mode.simplify,
+        };
+        let runtime = runtime::Runtime::build(&self.cache, &self.llvm, self.mode.nop)?;
+        let sysroot_key = sysroot::key(&rust, &plugin, &self.plugin_key());
+        let sysroot = self
+            .cache
+            .entry("sysroot", &sysroot_key, |folder| sysroot::build(&rust, &plugin, folder))?;
+
+        let compile_key = key::of(&(sysroot_key, sources::DRIVER_KEY));
+        let kit_key = key::of(&(&compile_key, &runtime.key, &self.llvm.prefix, &self.cache.root));
+        let llvm = self.llvm.clone();
+        let root = self.cache.path("kit", &kit_key);
+        let kit = Kit { root, rust, llvm, plugin, sysroot, runtime, compile_key };
+        self.cache.entry("kit", &kit_key, |_| lay_out(&kit))?;
+        if self.mode.is_default() {
+            cache::point(&self.current_kit(), &kit.root)?;
+        }
+        Ok(kit)
+    }
+}
+
+fn lay_out(kit: &Kit) -> Result<()> {
+    // rustup knows a toolchain by `bin` and `lib`.
+    for folder in ["bin", "include", "lib", "linker"] {
+        fs::create_dir(kit.root.join(folder))?;
+    }
+    copy_this_program(&kit.tool(role::DRIVER))?;
+    for name in role::LINKS {
+        symlink(role::DRIVER, kit.tool(name))?;
+    }
+    symlink(kit.llvm.tool("ld.lld"), kit.root.join("linker/ld.lld"))?;
+    fs::write(kit.root.join("include/bsan.h"), include_str!("../../include/bsan.h"))?;
+    Ok(fs::write(kit.root.join(kit::DESCRIPTION), serde_json::to_vec_pretty(kit)?)?)
+}
+
+fn copy_this_program(to: &Path) -> Result<()> {
+    // This path holds good even if the program has been replaced since it started.
+    fs::copy("/proc/self/exe", to).with_context(|| format!("cannot write {}", to.display()))?;
+    Ok(())
+}
+
+pub fn link_rustup_toolchain(kit: &Path) -> Result<()> {
+    if host::on_path("rustup").is_none() {
+        progress("Skipping", "the toolchain `bsan`, as rustup is not installed");
+        return Ok(());
+    }
+    Command::new("rustup").args(["toolchain", "link", "bsan"]).arg(kit).read()?;
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! Builds the checked standard library.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::host;
+use super::rust::Rust;
+use crate::kit::{Plugin, role};
+use crate::process::{Run, exit_code, progress};
+use crate::wrap::args::Args;
+use crate::wrap::rustc::instrument;
+use crate::{TARGET, key};
+
+/// An empty package, for the sake of its standard library.
+const MANIFEST: &str = r#"
+[package]
+name = "checked-sysroot"
+edition = "2024"
+
+[lib]
+path = "lib.rs"
+
+[workspace]
+
+[profile.release]
+opt-level = 1
+"#;
+
+const BUILD_STD: &str = "-Zbuild-std=std,test,proc_macro,panic_unwind,panic_abort";
+
+/// Carries the compiler and the plugin to [`compile_crate`].
+const TOOLS_VARIABLE: &str = "BSAN_SYSROOT_TOOLS";
+
+pub fn key(rust: &Rust, plugin: &Plugin, plugin_key: &str) -> String {
+    let flags = ["core", "compiler_builtins", "panic_abort"].map(|name| {
+        let mut args = Args::default();
+        args.push(format!("--crate-name={name}"));
+        adapt(&mut args);
+        args.as_slice().to_vec()
+    });
+    key::of(&(rust, plugin_key, plugin.simplify, flags, MANIFEST, BUILD_STD))
+}
+
+pub fn build(rust: &Rust, plugin: &Plugin, sysroot: &Path) -> Result<()> {
+    progress("Building", "the checked standard library (a few minutes, once)");
+    let scratch = tempfile::tempdir_in(sysroot)?;
+    let workspace = scratch.path();
+    fs::write(workspace.join("Cargo.toml"), MANIFEST)?;
+    fs::write(workspace.join("lib.rs"), "")?;
+    let wrapper = workspace.join(role::SYSROOT_RUSTC);
+    super::copy_this_program(&wrapper)?;
+
+    let mut cargo = host::cargo_build(workspace)?;
+    cargo.args(["--release", BUILD_STD]).env("RUSTC_BOOTSTRAP", "1").env("RUSTC", wrapper);
+    cargo.env(TOOLS_VARIABLE, serde_json::to_string(&(rust, plugin))?);
+    // Keeps std's dependencies apart from the user's copies of the same crates.
+    cargo.env("__CARGO_DEFAULT_LIB_METADATA", "bsan");
+    let vendoring = rust.library_source().join(".cargo/config.toml");
+    if vendoring.exists() {
+        cargo.arg("--config").arg(vendoring);
+    }
+    cargo.run()?;
+
+    let libraries = sysroot.join("lib/rustlib").join(TARGET).join("lib");
+    fs::create_dir_all(&libraries)?;
+    for entry in walkdir::WalkDir::new(workspace.join("target").join(TARGET)) {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy();
+        if name.ends_with(".rlib") && !name.starts_with("libchecked_sysroot") {
+            fs::copy(entry.path(), libraries.join(&*name))?;
+        }
+    }
+    Ok(())
+}
+
+/// Stands in for rustc during [`build`].
+pub fn compile_crate(args: Vec<OsString>) -> Result<ExitCode> {
+    let tools = env::var(TOOLS_VARIABLE).context("only `cargo bsan setup` runs this program")?;
+    let (rust, plugin): (Rust, Plugin) = serde_json::from_str(&tools)?;
+    let mut args = Args::parse(args)?;
+    let mut rustc = rust.rustc();
+    if args.has("--target") && !args.has("--print") {
+        adapt(&mut args);
+        plugin.configure_rustc(&mut rustc)?;
+    }
+    Ok(exit_code(args.run(&mut rustc)?))
+}
+
+fn adapt(args: &mut Args) {
+    // A user's profile may ask for link-time optimisation.
+    args.push("-Cembed-bitcode=yes");
+    match args.last("--crate-name").unwrap_or_default() {
+        // LLVM calls these behind the pass's back, and the runtime does too.
+        "compiler_builtins" | "profiler_builtins" => return args.push("-Copt-level=3"),
+        "panic_abort" => args.push("-Cpanic=abort"),
+        _ => {}
+    }
+    instrument(args);
+}

@@ -1,0 +1,194 @@
+//! The rustc wrapper.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use super::args::Args;
+use crate::kit::{Kit, Plugin};
+use crate::process::{Run, exit_code};
+use crate::setup::runtime::Linked;
+use crate::{TARGET, flags};
+
+/// Names the runtime in cargo's environment. Whatever was linked depends on its value.
+pub const RUNTIME_VARIABLE: &str = "BSAN_LINKED_RUNTIME";
+
+/// When a wrapper checks what it compiles.
+#[derive(Clone, Copy, PartialEq)]
+pub enum When {
+    Always,
+    TargetIsGiven,
+    FlagIsGiven,
+}
+
+impl When {
+    /// Decides, and takes out `-Zsanitizer=borrow`, which the real compiler does not know.
+    pub fn applies(self, args: &mut Args) -> Result<bool> {
+        let flagged = args.lists("-Zsanitizer", "borrow");
+        let checked = match self {
+            // A proc macro runs inside the compiler, which has no runtime.
+            _ if args.lists("--crate-type", "proc-macro") && !args.has("--print") => false,
+            When::Always => true,
+            When::TargetIsGiven => args.has("--target"),
+            When::FlagIsGiven => flagged,
+        };
+        if checked || flagged {
+            let mut sanitizers = args.values("-Zsanitizer").flat_map(|list| list.split(','));
+            if let Some(other) = sanitizers.find(|name| *name != "borrow") {
+                anyhow::bail!("bsan cannot be combined with -Zsanitizer={other}");
+            }
+        }
+        if flagged {
+            args.remove("-Zsanitizer");
+        }
+        if checked && let Some(target) = args.last("--target") {
+            ensure!(target == TARGET, "bsan checks only {TARGET}, not {target}");
+        }
+        // The first `--check-cfg` turns the lint on, so never be the first.
+        if args.has("--check-cfg") {
+            args.push("--check-cfg=cfg(bsan)");
+        }
+        Ok(checked)
+    }
+}
+
+pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
+    let mut args = Args::parse(args)?;
+    if args.has("-vV") {
+        return print_version(kit);
+    }
+    let mut rustc = kit.rust.rustc();
+    if !when.applies(&mut args)? {
+        return Ok(exit_code(args.run(&mut rustc)?));
+    }
+
+    instrument(&mut args);
+    kit.plugin.configure_rustc(&mut rustc)?;
+    use_sysroot(&mut args, kit);
+    let linked = linked_output(&args);
+    if let Some(linked) = linked {
+        // Ahead of the libraries, which a traditional linker searches only for earlier inputs.
+        for arg in kit.runtime.link_args(linked) {
+            args.push(format!("-Zpre-link-arg={}", arg.display()));
+        }
+        if !args.has("-Clinker") && !args.as_slice().iter().any(|arg| arg.contains("-fuse-ld=")) {
+            args.push(format!("-Clink-arg=-B{}", kit.root.join("linker").display()));
+            args.push("-Clink-arg=-fuse-ld=lld");
+        }
+    }
+    let status = args.run(&mut rustc)?;
+    if status.success() && linked.is_some() {
+        depend_on_runtime(&args)?;
+    }
+    Ok(exit_code(status))
+}
+
+/// Cargo rebuilds everything when this output changes, so it names the checker too.
+fn print_version(kit: &Kit) -> Result<ExitCode> {
+    let version = kit.rust.rustc().arg("-vV").read()?;
+    println!("{}", version.replacen('\n', &format!(" (bsan {})\n", kit.compile_key), 1));
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn use_sysroot(args: &mut Args, kit: &Kit) {
+    args.remove("--sysroot");
+    args.push(format!("--sysroot={}", kit.sysroot.display()));
+}
+
+/// Makes a command line compile checked code, with the meaning that the user's profile gave it.
+pub fn instrument(args: &mut Args) {
+    if args.last("-Copt-level").is_none_or(|level| level == "0") {
+        // Its default follows the level. Overflow and UB checks follow it in turn.
+        if !args.has("-Cdebug-assertions") {
+            args.push("-Cdebug-assertions=yes");
+        }
+        args.push(format!("-Copt-level={}", flags::LOWEST_OPT_LEVEL));
+    }
+    // Several units would turn one requested file into several.
+    let one_file = ["asm", "llvm-bc", "llvm-ir", "obj"].iter().any(|kind| {
+        args.values("--emit").flat_map(|list| list.split([',', '='])).any(|item| item == *kind)
+    });
+    if !args.has("-Ccodegen-units") && !one_file {
+        args.push(format!("-Ccodegen-units={}", flags::CODEGEN_UNITS));
+    }
+    if !args.has("-Clto") && !args.has("-Clinker-plugin-lto") {
+        args.push("-Clto=off");
+    }
+    // Cargo asks for this by itself whenever a profile has no debug information.
+    if args.last("-Cstrip") == Some("debuginfo") {
+        args.remove("-Cstrip");
+    }
+    args.remove("-Csplit-debuginfo");
+    args.remove("-Cincremental");
+    flags::RUSTC.iter().for_each(|flag| args.push(*flag));
+    args.push(format!("-Zllvm-plugins={}", Plugin::FILE));
+}
+
+fn linked_output(args: &Args) -> Option<Linked> {
+    let makes = |kind| args.lists("--crate-type", kind);
+    if args.has("--test") || makes("bin") || !args.has("--crate-type") {
+        Some(Linked::Executable)
+    } else {
+        (makes("cdylib") || makes("dylib")).then_some(Linked::SharedLibrary)
+    }
+}
+
+/// Tells cargo, through rustc's dependency file, to link again when the runtime changes.
+fn depend_on_runtime(args: &Args) -> Result<()> {
+    if let Ok(runtime) = env::var(RUNTIME_VARIABLE)
+        && args.lists("--emit", "dep-info")
+        && let (Some(folder), Some(name)) = (args.last("--out-dir"), args.last("--crate-name"))
+    {
+        let suffix = args.last("-Cextra-filename").unwrap_or_default();
+        let path = Path::new(folder).join(format!("{name}{suffix}.d"));
+        fs::OpenOptions::new()
+            .append(true)
+            .open(&path)
+            .and_then(|mut file| writeln!(file, "\n# env-dep:{RUNTIME_VARIABLE}={runtime}"))
+            .with_context(|| format!("cannot add to {}", path.display()))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn instrumented(line: &str) -> Args {
+        let mut args = Args::from(line);
+        instrument(&mut args);
+        args
+    }
+
+    #[test]
+    fn raising_the_level_keeps_debug_assertions_as_they_were() {
+        for (line, level, assertions) in [
+            ("", flags::LOWEST_OPT_LEVEL, Some("yes")),
+            ("-Cdebug-assertions=off", flags::LOWEST_OPT_LEVEL, Some("off")),
+            ("-Copt-level=s", "s", None),
+        ] {
+            let args = instrumented(line);
+            assert_eq!(args.last("-Copt-level"), Some(level), "{line}");
+            assert_eq!(args.last("-Cdebug-assertions"), assertions, "{line}");
+        }
+    }
+
+    #[test]
+    fn explicit_choices_stay() {
+        let args = instrumented("-C lto -C codegen-units=7 -C strip=symbols");
+        assert_eq!(args.last("-Clto"), Some(""));
+        assert_eq!(args.last("-Ccodegen-units"), Some("7"));
+        assert_eq!(args.last("-Cstrip"), Some("symbols"));
+    }
+
+    #[test]
+    fn other_sanitizers_and_targets_are_refused() {
+        for line in ["-Zsanitizer=borrow,address", "-Zsanitizer=borrow --target wasm32-wasip1"] {
+            assert!(When::FlagIsGiven.applies(&mut Args::from(line)).is_err(), "{line}");
+        }
+    }
+}

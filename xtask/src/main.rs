@@ -1,0 +1,73 @@
+//! The project's chores. `./xb` builds this crate and `cargo-bsan`, then starts it.
+
+mod install;
+mod test;
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "\
+Usage: ./xb COMMAND
+
+  bsan ARGS...    Build whatever is missing or stale, then act as `cargo bsan ARGS...`
+  test [--bless] [-p PACKAGE] [--test TARGET] [FILTER...]
+                  Run the project's tests; --bless rewrites the expected output
+  install [ARGS...]
+                  Install `cargo bsan` and `cargo +bsan`; ARGS go to `cargo install`";
+
+fn main() -> ExitCode {
+    let args: Vec<OsString> = env::args_os().skip(1).collect();
+    match dispatch(&args) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(args: &[OsString]) -> Result<()> {
+    let Some((command, args)) = args.split_first() else { bail!("no command given\n\n{USAGE}") };
+    match &*command.to_string_lossy() {
+        "bsan" => Err(cargo_bsan().args(args).exec()).context("cannot start cargo-bsan"),
+        "test" => test::run(args),
+        "install" => install::run(args),
+        "help" | "--help" | "-h" => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        other => bail!("unknown command `{other}`\n\n{USAGE}"),
+    }
+}
+
+/// The checkout. Found at run time, since it may have been moved or copied since the build.
+fn root() -> PathBuf {
+    let program = env::current_exe().expect("a process can name its own program");
+    program.ancestors().nth(3).map(Path::to_owned).expect("xtask runs from target/debug")
+}
+
+/// `cargo bsan`, as built from this checkout.
+fn cargo_bsan() -> Command {
+    let mut command = Command::new(root().join("target/debug/cargo-bsan"));
+    command.arg("bsan");
+    command
+}
+
+/// Cargo, in the checkout.
+fn cargo() -> Command {
+    let mut command = Command::new("cargo");
+    command.current_dir(root());
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().with_context(|| format!("cannot start {program}"))?;
+    ensure!(status.success(), "{program} failed ({status})");
+    Ok(())
+}
