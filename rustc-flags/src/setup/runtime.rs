@@ -18,6 +18,8 @@ use super::sources::{self, Part};
 use crate::key;
 use crate::process::{Run, progress};
 
+pub const NEEDS_SHARED_LIBC: &str = "a checked program must link the C library dynamically";
+
 const SHARED_LIBRARY: &str = "libbsan_rt.so";
 const EXPORTS: &str = "exports.list";
 const OBJECT: &str = "part.o";

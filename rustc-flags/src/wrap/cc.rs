@@ -5,13 +5,13 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::joined;
 use crate::flags;
 use crate::kit::{Kit, role};
 use crate::process::Run;
-use crate::setup::runtime::Linked;
+use crate::setup::runtime::{Linked, NEEDS_SHARED_LIBC};
 
 #[derive(Clone, Copy)]
 pub enum Language {
@@ -56,6 +56,7 @@ pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCod
         before.extend(flags::CLANG_LENIENCY.iter().map(OsString::from));
     }
     if let Some(linked) = job.linked() {
+        ensure!(!job.is_static, "{NEEDS_SHARED_LIBC}; remove -static");
         before.push("-fuse-ld=lld".into());
         before.extend(kit.runtime.link_args(linked));
     }
@@ -121,6 +122,7 @@ struct Job {
     has_linkable: bool,
     stops_before_link: bool,
     shared: bool,
+    is_static: bool,
     optimised: bool,
     warnings_are_errors: bool,
 }
@@ -135,6 +137,7 @@ impl Job {
                 "-c" | "-S" | "-E" | "-M" | "-MM" | "-r" | "-fsyntax-only" | "--precompile"
                 | "--analyze" | "-Wl,-r" => job.stops_before_link = true,
                 "-shared" | "--shared" => job.shared = true,
+                "-static" | "--static" | "-static-pie" => job.is_static = true,
                 "-Werror" => job.warnings_are_errors = true,
                 "-x" => language = args.next().unwrap_or_default(),
                 _ if TAKE_A_VALUE.contains(&&*arg) => _ = args.next(),

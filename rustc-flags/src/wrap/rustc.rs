@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::args::Args;
 use crate::kit::{Kit, Plugin};
 use crate::process::{Run, exit_code};
-use crate::setup::runtime::Linked;
+use crate::setup::runtime::{Linked, NEEDS_SHARED_LIBC};
 use crate::{TARGET, flags};
 
 /// Names the runtime in cargo's environment. Whatever was linked depends on its value.
@@ -71,6 +71,8 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     use_sysroot(&mut args, kit);
     let linked = linked_output(&args);
     if let Some(linked) = linked {
+        let is_static = args.lists("-Ctarget-feature", "+crt-static") && !args.has("--print");
+        ensure!(!is_static, "{NEEDS_SHARED_LIBC}; remove -Ctarget-feature=+crt-static");
         // Ahead of the libraries, which a traditional linker searches only for earlier inputs.
         for arg in kit.runtime.link_args(linked) {
             args.push(format!("-Zpre-link-arg={}", arg.display()));
