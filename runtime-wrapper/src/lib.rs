@@ -1,1 +1,22 @@
-//! The C ABI.
+//! What a checked program needs beside the core: shadow memory, threads and interceptors.
+//!
+//! Linked alone, it answers the core's entry points with defaults that report nothing.
+//!
+//! Exceptions, thread cancellation and `longjmp` pass through the interceptors. So no frame that
+//! calls out of this crate holds a value with a destructor, and every such call is `extern "C"`:
+//! under `panic = "abort"`, `"C-unwind"` would add a landing pad that aborts.
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu")))]
+compile_error!("bsan's runtime supports only x86-64 Linux with glibc");
+
+mod atomic;
+mod call;
+mod heap;
+mod intercept;
+mod pointer;
+mod shadow;
+mod startup;
+mod stubs;
+mod system;
+mod thread;
+mod variadic;

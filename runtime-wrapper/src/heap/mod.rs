@@ -1,0 +1,34 @@
+//! Where heap blocks begin and end: `malloc`, Rust's global allocator and `operator new`.
+
+mod cxx;
+mod malloc;
+mod rust;
+
+use core::ptr;
+
+use bsan_abi::entry::{self, Request};
+
+pub use self::malloc::{Scratch, adopt, allocate};
+use crate::pointer::Pointer;
+
+#[inline(always)]
+fn begin(address: usize, request: &Request) -> Pointer {
+    if address == 0 {
+        return Pointer::NULL;
+    }
+    // SAFETY: an allocator has just returned the block.
+    let provenance = unsafe { entry::__bsan_heap_begin(address, request, ptr::null()) };
+    Pointer { address, provenance }
+}
+
+#[inline(always)]
+fn check_end(block: Pointer, request: &Request) {
+    // SAFETY: the core accepts any pointer.
+    unsafe { entry::__bsan_heap_check(block.address, block.provenance, request, ptr::null()) }
+}
+
+#[inline(always)]
+fn end(block: Pointer, request: &Request) {
+    // SAFETY: the core accepts any pointer.
+    unsafe { entry::__bsan_heap_end(block.address, block.provenance, request, ptr::null()) }
+}

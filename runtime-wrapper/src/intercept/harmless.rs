@@ -1,0 +1,34 @@
+//! Functions that write no pointer which the program would load.
+//!
+//! They check nothing. They are intercepted only so that their caller does not take them for
+//! unchecked code, and forget the provenance stored in the whole allocation around, say, a mutex.
+
+use crate::call::interceptors;
+
+/// Every function here takes at most six integers or pointers, and returns one or nothing.
+macro_rules! harmless {
+    ($($name:ident)*) => {
+        interceptors! { real;
+            $(fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> usize {
+                real()
+            })*
+        }
+    };
+}
+
+harmless! {
+    pthread_mutex_init pthread_mutex_destroy pthread_mutex_lock pthread_mutex_trylock
+    pthread_mutex_timedlock pthread_mutex_unlock
+    pthread_cond_init pthread_cond_destroy pthread_cond_wait pthread_cond_timedwait
+    pthread_cond_clockwait pthread_cond_signal pthread_cond_broadcast
+    pthread_rwlock_init pthread_rwlock_destroy pthread_rwlock_rdlock pthread_rwlock_tryrdlock
+    pthread_rwlock_wrlock pthread_rwlock_trywrlock pthread_rwlock_unlock
+    pthread_spin_init pthread_spin_destroy pthread_spin_lock pthread_spin_trylock
+    pthread_spin_unlock
+    pthread_barrier_init pthread_barrier_destroy pthread_barrier_wait
+    pthread_key_create pthread_setspecific pthread_setname_np
+    sem_init sem_destroy sem_wait sem_trywait sem_timedwait sem_post
+    sigemptyset sigfillset sigaddset sigdelset sigismember sigprocmask pthread_sigmask
+    nanosleep clock_nanosleep waitpid mprotect epoll_ctl setsockopt bind connect
+    fclose fflush ferror feof fileno fseek ftell fgetc getc fputc putc ungetc
+}

@@ -1,0 +1,86 @@
+//! The `scanf` family, under the names that glibc's headers use and those that Rust binds.
+
+use core::ffi::c_char;
+
+use super::print::{Format, Length};
+use crate::call::interceptors;
+use crate::pointer::Pointer;
+use crate::system::WORD;
+use crate::variadic::{Unnamed, VaList, variadic_interceptors};
+
+#[allow(clashing_extern_declarations)]
+mod c {
+    use super::{VaList, c_char};
+    type Text = *mut c_char;
+    unsafe extern "C" {
+        pub fn vsscanf(text: Text, format: Text, list: &mut VaList) -> i32;
+        pub fn __isoc99_vsscanf(text: Text, format: Text, list: &mut VaList) -> i32;
+        pub fn __isoc99_vfscanf(file: usize, format: Text, list: &mut VaList) -> i32;
+    }
+}
+
+/// Checks the writes of the `assigned` conversions that succeeded, up to the first that is numbered
+/// or not understood.
+///
+/// # Safety
+/// The arguments must be those of the call that has just returned `assigned`.
+unsafe fn scanned(format: Pointer, mut arguments: Unnamed, assigned: i32) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let mut format = Format::read(format);
+        let mut left = assigned;
+        while left > 0 && format.skip_past(b'%') {
+            let is_discarded = format.take(b"*").is_some();
+            format.number();
+            let allocates = format.take(b"m").is_some();
+            let length = format.length();
+            let Some(letter) = format.next() else { break };
+            if letter == b'[' {
+                format.take(b"^");
+                format.take(b"]");
+                format.skip_past(b']');
+            }
+            if is_discarded || letter == b'%' {
+                continue;
+            }
+            let size = match (letter, length) {
+                _ if allocates => Some(WORD),
+                (b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'n', _) => Some(length.integer_size()),
+                (b'e' | b'f' | b'g' | b'E' | b'F' | b'G', Length::Plain) => Some(4),
+                (b'e' | b'f' | b'g' | b'E' | b'F' | b'G' | b'p', _) => Some(8),
+                // The input may have ended before the field's width.
+                (b'c', _) => Some(1),
+                (b's' | b'[', Length::Plain) => None,
+                _ => break,
+            };
+            let to = arguments.next();
+            to.write(size.unwrap_or_else(|| libc::strlen(to.raw()) + 1));
+            left -= i32::from(letter != b'n');
+        }
+    }
+    assigned
+}
+
+variadic_interceptors! {
+    fn sscanf(text: Pointer, format: Pointer; rest) -> i32 {
+        text.read_string();
+        scanned(format, rest, c::vsscanf(text.raw(), format.raw(), &mut { rest.list }))
+    }
+    fn __isoc99_sscanf(text: Pointer, format: Pointer; rest) -> i32 {
+        text.read_string();
+        scanned(format, rest, c::__isoc99_vsscanf(text.raw(), format.raw(), &mut { rest.list }))
+    }
+    fn __isoc99_fscanf(file: usize, format: Pointer; rest) -> i32 {
+        scanned(format, rest, c::__isoc99_vfscanf(file, format.raw(), &mut { rest.list }))
+    }
+}
+
+interceptors! { real;
+    fn __isoc99_vsscanf(text: Pointer, format: Pointer, list: Pointer) -> i32 {
+        text.read_string();
+        scanned(format, Unnamed::of_list(list), real())
+    }
+    fn __isoc99_vfscanf(file: usize, format: Pointer, list: Pointer) -> i32 {
+        scanned(format, Unnamed::of_list(list), real())
+    }
+}

@@ -1,0 +1,199 @@
+//! Moving provenance as `memmove` moves bytes.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use bsan_abi::{Provenance, Thread};
+
+use super::clear::{any_provenance, erase};
+use super::{Slot, cards, clear, mark_seen, slot, slots, store};
+use crate::system::{PAGE, WORD};
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __bsan_copy(to: usize, from: usize, size: usize) {
+    // SAFETY: checked code has just written these bytes.
+    unsafe { copy(to, from, size) }
+}
+
+/// Follows a `memmove`. A pointer that is not wholly inside the source is not carried over.
+///
+/// # Safety
+/// The destination must be readable. The source need not be.
+#[inline(always)]
+pub unsafe fn copy(to: usize, from: usize, size: usize) {
+    let room = PAGE - (to % PAGE).max(from % PAGE);
+    if (to | from | size).is_multiple_of(WORD) && size <= room {
+        copy_in_page(to, from, size / WORD);
+    } else {
+        // SAFETY: the caller's promise.
+        unsafe { copy_any(to, from, size) }
+    }
+}
+
+/// Copies the slots of `count` words, where neither range leaves its page.
+#[inline(always)]
+fn copy_in_page(to: usize, from: usize, count: usize) {
+    let (target, source) = (slots(to, count), slots(from, count));
+    let thread = Thread::current();
+    if thread.is_on_stack(to) && thread.is_on_stack(from) {
+        in_safe_order(target, source, |target, source| {
+            target.set(source.value.load(Relaxed), source.provenance());
+        });
+    } else if !cards::is_set(from) {
+        if cards::is_set(to) {
+            erase(target);
+        }
+    } else if cards::is_set(to) {
+        copy_and_mark(target, source);
+    } else {
+        copy_to_clear_page(to, source);
+    }
+}
+
+#[inline(always)]
+fn copy_and_mark(target: &[Slot], source: &[Slot]) {
+    in_safe_order(target, source, |target, source| {
+        let provenance = source.provenance();
+        target.set(source.value.load(Relaxed), provenance);
+        // The unknown word counts as seen, so no branch depends on the data.
+        mark_seen(provenance);
+    });
+}
+
+#[inline(never)]
+fn copy_to_clear_page(to: usize, source: &[Slot]) {
+    if any_provenance(source) {
+        cards::set(to);
+        copy_and_mark(slots(to, source.len()), source);
+    }
+}
+
+/// Visits pairs of slots so that none is overwritten before it is read.
+#[inline(always)]
+fn in_safe_order(target: &[Slot], source: &[Slot], visit: impl Fn(&Slot, &Slot)) {
+    let pairs = target.iter().zip(source);
+    if must_go_backwards(target.as_ptr().addr(), source.as_ptr().addr(), size_of_val(source)) {
+        pairs.rev().for_each(|(target, source)| visit(target, source));
+    } else {
+        pairs.for_each(|(target, source)| visit(target, source));
+    }
+}
+
+#[inline(always)]
+fn must_go_backwards(to: usize, from: usize, size: usize) -> bool {
+    to.wrapping_sub(from) < size
+}
+
+/// # Safety
+/// As for [`copy`].
+#[inline(never)]
+unsafe fn copy_any(to: usize, from: usize, size: usize) {
+    if to == from {
+        return;
+    }
+    if (to | from | size).is_multiple_of(WORD) {
+        return copy_words(to, from, size);
+    }
+    if size < WORD || !holds_provenance(from, size) {
+        return clear(to, size);
+    }
+    let moved = Moved { to, from, size };
+    // SAFETY: the caller's promise.
+    unsafe { if to % WORD == from % WORD { moved.copy_in_step() } else { moved.copy_shifted() } }
+}
+
+/// Whether a pointer with provenance may start in these bytes.
+#[inline]
+pub fn holds_provenance(address: usize, size: usize) -> bool {
+    let (mut address, end) = (address / WORD * WORD, address + size);
+    while address < end {
+        let stop = ((address | (PAGE - 1)) + 1).min(end);
+        if cards::is_set(address) && any_provenance(slots(address, (stop - address).div_ceil(WORD)))
+        {
+            return true;
+        }
+        address = stop;
+    }
+    false
+}
+
+/// Copies the slots of whole, aligned words. Neither range need be readable.
+pub fn copy_words(to: usize, from: usize, size: usize) {
+    let backwards = must_go_backwards(to, from, size);
+    let mut left = size;
+    while left != 0 {
+        let (offset, length) = if backwards {
+            let behind = |start: usize| (start + left - 1) % PAGE + 1;
+            let length = left.min(behind(to)).min(behind(from));
+            (left - length, length)
+        } else {
+            let offset = size - left;
+            let ahead = |start: usize| PAGE - (start + offset) % PAGE;
+            (offset, left.min(ahead(to)).min(ahead(from)))
+        };
+        // Long runs of plain data are common, and their shadow is best left untouched.
+        if holds_provenance(from + offset, length) {
+            copy_in_page(to + offset, from + offset, length / WORD);
+        } else {
+            clear(to + offset, length);
+        }
+        left -= length;
+    }
+}
+
+/// A move of at least one word's length, whose destination is readable.
+#[derive(Clone, Copy)]
+struct Moved {
+    to: usize,
+    from: usize,
+    size: usize,
+}
+
+impl Moved {
+    /// Source and destination are equally misaligned, so only the ends need care.
+    unsafe fn copy_in_step(self) {
+        let Self { to, from, size } = self;
+        let head = to.next_multiple_of(WORD) - to;
+        let body = (size - head) / WORD * WORD;
+        // SAFETY: the destination is readable.
+        let first = unsafe { self.pointer_in(to / WORD * WORD) };
+        copy_words(to + head, from + head, body);
+        clear(to + head + body, size - head - body);
+        if head != 0 {
+            store(to, first.0, first.1);
+        }
+    }
+
+    unsafe fn copy_shifted(self) {
+        let words = (self.to / WORD..(self.to + self.size).div_ceil(WORD)).map(|word| word * WORD);
+        let copy_word = |word| {
+            // SAFETY: the destination is readable.
+            let (value, provenance) = unsafe { self.pointer_in(word) };
+            store(word, value, provenance);
+        };
+        // Ranges that share no byte can still share a word.
+        if self.to > self.from {
+            words.rev().for_each(copy_word)
+        } else {
+            words.for_each(copy_word)
+        }
+    }
+
+    /// The pointer that now starts in one word of the destination. A slot does not say where in its
+    /// word the pointer starts, so each place is compared with the value.
+    unsafe fn pointer_in(self, word: usize) -> (usize, Provenance) {
+        let starts = word.max(self.to)..(word + WORD).min(self.to + self.size - (WORD - 1));
+        for start in starts.rev() {
+            let origin = start - self.to + self.from;
+            if !cards::is_set(origin) || slot(origin).provenance() == Provenance::UNKNOWN {
+                continue;
+            }
+            // SAFETY: these bytes lie in the destination.
+            let value = unsafe { (start as *const usize).read_unaligned() };
+            // Null would match any run of zeros, and needs no provenance.
+            if value != 0 && slot(origin).value.load(Relaxed) == value {
+                return (value, slot(origin).provenance());
+            }
+        }
+        (0, Provenance::UNKNOWN)
+    }
+}

@@ -1,0 +1,48 @@
+//! Small services of glibc.
+
+use core::ffi::c_void;
+use core::fmt::Arguments;
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::io::Write;
+
+pub const PAGE: usize = 4096;
+pub const WORD: usize = size_of::<usize>();
+
+unsafe extern "C" {
+    /// Where the kernel left `argc`, above every frame of the main thread.
+    pub safe static __libc_stack_end: usize;
+    safe static __libc_single_threaded: AtomicU8;
+}
+
+#[inline(always)]
+pub fn is_single_threaded() -> bool {
+    __libc_single_threaded.load(Relaxed) != 0
+}
+
+pub fn keeping_errno<T>(action: impl FnOnce() -> T) -> T {
+    // SAFETY: glibc returns the address of the calling thread's `errno`.
+    let saved = unsafe { *libc::__errno_location() };
+    let result = action();
+    set_errno(saved);
+    result
+}
+
+pub fn set_errno(code: i32) {
+    // SAFETY: glibc returns the address of the calling thread's `errno`.
+    unsafe { *libc::__errno_location() = code };
+}
+
+/// Ends the process. It allocates nothing, because `malloc` may be the caller.
+#[cold]
+pub fn fatal(message: Arguments) -> ! {
+    let mut buffer = [0u8; 512];
+    let mut rest = &mut buffer[..];
+    // A message that does not fit is printed as far as it goes.
+    let _ = writeln!(rest, "error: bsan {message}");
+    let unused = rest.len();
+    // SAFETY: the length lies within the buffer.
+    unsafe {
+        libc::write(2, buffer.as_ptr().cast::<c_void>(), buffer.len() - unused);
+        libc::_exit(1)
+    }
+}

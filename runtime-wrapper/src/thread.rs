@@ -1,0 +1,143 @@
+//! A thread's block, its stack and its end.
+
+use core::cell::Cell;
+use core::ffi::c_void;
+use core::mem::MaybeUninit;
+use core::ops::Range;
+use core::ptr;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU32, compiler_fence};
+
+use bsan_abi::{Thread, entry};
+
+use crate::system::{__libc_stack_end, PAGE, fatal, keeping_errno};
+use crate::{atomic, shadow};
+
+/// The thread-local block: the part that the ABI fixes, then the wrapper's own.
+#[repr(C)]
+pub struct Block {
+    pub shared: Thread,
+    /// The token of the atomic lock that the thread holds or waits for, or zero.
+    pub atomic_lock: Cell<usize>,
+    begun: Cell<bool>,
+}
+
+core::arch::global_asm!(
+    ".pushsection .tbss.__bsan_thread, \"awT\", @nobits",
+    ".balign 16",
+    ".globl __bsan_thread",
+    ".type __bsan_thread, @tls_object",
+    "__bsan_thread:",
+    ".zero {size}",
+    ".size __bsan_thread, {size}",
+    ".popsection",
+    size = const size_of::<Block>(),
+);
+
+impl Block {
+    #[inline(always)]
+    pub fn current() -> &'static Self {
+        let address = ptr::from_ref(Thread::current()).expose_provenance();
+        // SAFETY: the symbol is defined above with room for a `Block`, and zeros are a valid one.
+        unsafe { &*ptr::with_exposed_provenance(address) }
+    }
+}
+
+/// Runs `action` with the core and the interposed allocator switched off.
+#[inline(always)]
+pub fn while_busy<T>(thread: &Thread, action: impl FnOnce() -> T) -> T {
+    let was_busy = thread.busy.replace(true);
+    compiler_fence(SeqCst);
+    let result = action();
+    compiler_fence(SeqCst);
+    thread.busy.set(was_busy);
+    result
+}
+
+/// A main stack that grows beyond this is treated like any other memory.
+const MAIN_STACK_LIMIT: usize = 256 << 20;
+/// glibc's `PTHREAD_DESTRUCTOR_ITERATIONS`.
+const DESTRUCTOR_ROUNDS: usize = 4;
+
+static END_KEY: AtomicU32 = AtomicU32::new(0);
+
+pub fn create_key() {
+    // SAFETY: a key is a `u32`, and no other thread uses the runtime yet.
+    if unsafe { libc::pthread_key_create(END_KEY.as_ptr(), Some(destructor)) } != 0 {
+        fatal(format_args!("cannot start: the process has no thread-specific key left"));
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn __bsan_thread_begin() {
+    let block = Block::current();
+    if block.begun.replace(true) {
+        return;
+    }
+    let thread = &block.shared;
+    let stack = keeping_errno(|| {
+        while_busy(thread, || {
+            arm_destructor(1);
+            find_stack()
+        })
+    });
+    // A stack that the program supplied may share its first and last pages with other data.
+    let stack = stack.start.next_multiple_of(PAGE)..stack.end / PAGE * PAGE;
+    shadow::begin_stack(stack.clone());
+    thread.stack_start.set(stack.start);
+    compiler_fence(SeqCst);
+    thread.stack_size.set(stack.len());
+}
+
+fn find_stack() -> Range<usize> {
+    // For the main thread, glibc would parse /proc/self/maps, which is slow and may be missing.
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is writable.
+    unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
+    let top = __libc_stack_end.next_multiple_of(PAGE);
+    let main = top - (limit.rlim_cur as usize).min(MAIN_STACK_LIMIT)..top;
+    if main.contains(&(&raw const limit).addr()) {
+        return main;
+    }
+    let mut attributes = MaybeUninit::uninit();
+    let (mut start, mut size) = (ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only once they are initialised.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    }
+    start.addr()..start.addr() + size
+}
+
+fn arm_destructor(round: usize) {
+    // SAFETY: the key exists, and its value is never dereferenced.
+    unsafe { libc::pthread_setspecific(END_KEY.load(Relaxed), ptr::without_provenance(round)) };
+}
+
+/// Waits for the last round, so that the program's own destructors are still checked.
+extern "C" fn destructor(round: *mut c_void) {
+    if round.addr() < DESTRUCTOR_ROUNDS {
+        return arm_destructor(round.addr() + 1);
+    }
+    let thread = Thread::current();
+    // SAFETY: the thread has begun, and ends only here.
+    unsafe { entry::__bsan_thread_end() };
+    thread.ended.set(true);
+    let (start, size) = (thread.stack_start.get(), thread.stack_size.replace(0));
+    compiler_fence(SeqCst);
+    shadow::end_stack(start..start + size);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_landed(frame: usize, scope: u32, stack_pointer: usize) {
+    // An atomic operation that faults can be left by a `longjmp` from the signal handler.
+    atomic::release_own();
+    // SAFETY: the arguments are the checked caller's own.
+    unsafe { entry::__bsan_caught(frame, scope, stack_pointer) };
+    let thread = Thread::current();
+    if thread.is_on_stack(stack_pointer) {
+        shadow::clear_dead_stack(thread.stack_start.get()..stack_pointer);
+    }
+}

@@ -1,0 +1,210 @@
+//! Provenance for the unnamed arguments of variadic functions.
+
+use bsan_abi::{ARGUMENT_SLOTS, Provenance, Thread};
+
+use crate::pointer::Pointer;
+use crate::shadow;
+use crate::system::WORD;
+
+const INTEGER_REGISTERS_END: u32 = 6 * 8;
+const VECTOR_REGISTERS_END: u32 = INTEGER_REGISTERS_END + 8 * 16;
+/// How many words of floats and structs may lie on the stack before an unnamed pointer.
+const SEARCH_WORDS: usize = 32;
+
+/// The System V `va_list`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct VaList {
+    integer_offset: u32,
+    vector_offset: u32,
+    overflow_area: usize,
+    register_area: usize,
+}
+
+impl VaList {
+    fn has_integer_register(&self) -> bool {
+        self.integer_offset < INTEGER_REGISTERS_END
+    }
+
+    /// Steps over an integer or a pointer, and returns its address.
+    pub fn next_integer(&mut self) -> usize {
+        if self.has_integer_register() {
+            self.integer_offset += WORD as u32;
+            self.register_area + self.integer_offset as usize - WORD
+        } else {
+            self.overflow_area += WORD;
+            self.overflow_area - WORD
+        }
+    }
+}
+
+/// # Safety
+/// `list` has just been started, and `call` is readable.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __bsan_va_start(list: &VaList, call: &Thread, believed: bool) {
+    let mut list = *list;
+    shadow::clear(list.register_area, INTEGER_REGISTERS_END as usize);
+    if !believed {
+        return shadow::clear(list.overflow_area, ARGUMENT_SLOTS * WORD);
+    }
+    let thread = Thread::current();
+    for index in call.first_variadic.get() as usize..call.end_variadic.get() as usize {
+        let in_register = list.has_integer_register();
+        let earliest = list.next_integer();
+        shadow::clear(earliest, WORD);
+        let Some(value) = call.values.get(index).map(|value| value.get()).filter(|&v| v != 0)
+        else {
+            continue;
+        };
+        let reach = if in_register { 1 } else { SEARCH_WORDS };
+        let found = (0..reach)
+            .map(|word| earliest + word * WORD)
+            .take_while(|&place| place == earliest || thread.is_on_stack(place))
+            // SAFETY: the place is an argument's, or lies above one on this thread's stack.
+            .find(|&place| unsafe { *(place as *const usize) } == value);
+        if let Some(place) = found {
+            shadow::store(place, value, call.arguments[index].get());
+            if !in_register {
+                list.overflow_area = place + WORD;
+            }
+        }
+    }
+}
+
+/// The values and provenance that a checked caller left for its unnamed arguments.
+pub struct Slots([Pointer; ARGUMENT_SLOTS]);
+
+impl Slots {
+    /// Precedes [`crate::call::Incoming::receive`], which says whether to believe them.
+    pub fn read(named: usize) -> Self {
+        let thread = Thread::current();
+        let (first, end) = (thread.first_variadic.get(), thread.end_variadic.get());
+        Self(core::array::from_fn(|index| {
+            if first as usize == named && named + index < ARGUMENT_SLOTS.min(end as usize) {
+                let address = thread.values[named + index].get();
+                Pointer { address, provenance: thread.arguments[named + index].get() }
+            } else {
+                Pointer::NULL
+            }
+        }))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Unknown,
+    Slots(&'a [Pointer]),
+    /// Where [`__bsan_va_start`] put it.
+    Shadow,
+}
+
+/// A cursor over unnamed arguments. Moving it does not disturb the list that it was made from.
+#[derive(Clone, Copy)]
+pub struct Unnamed<'a> {
+    pub list: VaList,
+    source: Source<'a>,
+}
+
+impl<'a> Unnamed<'a> {
+    pub fn of_call(list: VaList, slots: &'a Slots, is_checked: bool) -> Self {
+        Self { list, source: if is_checked { Source::Slots(&slots.0) } else { Source::Unknown } }
+    }
+
+    /// # Safety
+    /// `list` must point to a started `va_list`.
+    pub unsafe fn of_list(list: Pointer) -> Self {
+        // A list of unknown provenance may have been started by unchecked code.
+        let is_checked = list.provenance != Provenance::UNKNOWN;
+        let source = if is_checked { Source::Shadow } else { Source::Unknown };
+        // SAFETY: the caller's promise.
+        Self { list: unsafe { list.get() }, source }
+    }
+
+    /// # Safety
+    /// The next argument must be an integer or a pointer.
+    pub unsafe fn next(&mut self) -> Pointer {
+        let place = self.list.next_integer();
+        // SAFETY: the caller's promise.
+        let address = unsafe { *(place as *const usize) };
+        match &mut self.source {
+            Source::Unknown => Pointer::unknown(address),
+            Source::Shadow => Pointer { address, provenance: shadow::load(place, address) },
+            Source::Slots(slots) => match slots.split_off_first() {
+                Some(&pointer) if pointer.address == address => pointer,
+                _ => Pointer::unknown(address),
+            },
+        }
+    }
+
+    pub fn skip_double(&mut self) {
+        if self.list.vector_offset < VECTOR_REGISTERS_END {
+            self.list.vector_offset += 16;
+        } else {
+            self.list.overflow_area += WORD;
+        }
+    }
+
+    pub fn skip_long_double(&mut self) {
+        self.list.overflow_area = self.list.overflow_area.next_multiple_of(16) + 16;
+    }
+}
+
+/// Defines the interceptors of variadic libc functions, which stable Rust cannot write directly: a
+/// stub starts a `va_list` over all the arguments, the named ones included.
+macro_rules! variadic_interceptors {
+    ($(
+        $(#[$attribute:meta])*
+        fn $name:ident($($parameter:ident: $type:ty),*; $unnamed:ident) -> $result:ty $body:block
+    )*) => {$(
+        #[cfg(test)]
+        $crate::intercept::tests::register!($name);
+        $(#[$attribute])*
+        unsafe extern "C" fn $name(
+            list: &mut $crate::variadic::VaList,
+            known_as: usize,
+        ) -> <$result as $crate::call::Value>::Raw {
+            const COUNT: usize = [$(stringify!($parameter)),*].len();
+            let unnamed = $crate::variadic::Slots::read(COUNT);
+            let call = $crate::call::Incoming::<COUNT>::receive(known_as);
+            let mut slots = call.arguments.into_iter();
+            // SAFETY: the named arguments come first in the list, and a body touches only what the
+            // function's contract has the caller provide.
+            call.reply::<$result>(unsafe {
+                $(let $parameter = <$type as $crate::call::Value>::from_raw(
+                    *(list.next_integer() as *const _),
+                    slots.next().unwrap_or(bsan_abi::Provenance::UNKNOWN),
+                );)*
+                #[allow(unused_mut)]
+                let mut $unnamed =
+                    $crate::variadic::Unnamed::of_call(*list, &unnamed, call.is_checked);
+                $body
+            })
+        }
+        $crate::stubs::assembly_function!(".globl", concat!("__bsan_libc_", stringify!($name)), [
+            // The register save area is at 0, the list at 176 and the stack arguments at 208.
+            "sub rsp, 200",
+            ".cfi_adjust_cfa_offset 200",
+            "mov [rsp], rdi",
+            "mov [rsp + 8], rsi",
+            "mov [rsp + 16], rdx",
+            "mov [rsp + 24], rcx",
+            "mov [rsp + 32], r8",
+            "mov [rsp + 40], r9",
+            ".irp number, 0, 1, 2, 3, 4, 5, 6, 7",
+            "movaps [rsp + 48 + 16 * \\number], xmm\\number",
+            ".endr",
+            "lea rdi, [rsp + 176]",
+            "mov dword ptr [rdi], 0",
+            "mov dword ptr [rdi + 4], 48",
+            "lea rax, [rsp + 208]",
+            "mov [rdi + 8], rax",
+            "mov [rdi + 16], rsp",
+            concat!("mov rsi, [rip + __bsan_libc_", stringify!($name), "@GOTPCREL]"),
+            "call {}",
+            "add rsp, 200",
+            ".cfi_adjust_cfa_offset -200",
+            "ret",
+        ], sym $name);
+    )*};
+}
+pub(crate) use variadic_interceptors;
