@@ -1,6 +1,9 @@
 //! The project's chores. `./xb` builds this crate and `cargo-bsan`, then starts it.
 
+mod fix;
 mod install;
+mod stats;
+mod suite;
 mod test;
 
 use std::env;
@@ -17,6 +20,9 @@ Usage: ./xb COMMAND
   bsan ARGS...    Build whatever is missing or stale, then act as `cargo bsan ARGS...`
   test [--bless] [-p PACKAGE] [--test TARGET] [FILTER...]
                   Run the project's tests; --bless rewrites the expected output
+  stats [--json FILE] [FILTER...]
+                  Run the UI suite, and count right and wrong verdicts by topic
+  fix [--yes]     Run the known misses, and offer to move those that now behave
   install [ARGS...]
                   Install `cargo bsan` and `cargo +bsan`; ARGS go to `cargo install`";
 
@@ -36,6 +42,8 @@ fn dispatch(args: &[OsString]) -> Result<()> {
     match &*command.to_string_lossy() {
         "bsan" => Err(cargo_bsan().args(args).exec()).context("cannot start cargo-bsan"),
         "test" => test::run(args),
+        "stats" => stats::run(args),
+        "fix" => fix::run(args),
         "install" => install::run(args),
         "help" | "--help" | "-h" => {
             println!("{USAGE}");

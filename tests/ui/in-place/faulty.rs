@@ -1,0 +1,126 @@
+//! A moved argument and a return place belong to the callee. Only MIR can make aliases of them.
+#![feature(core_intrinsics, custom_mir, explicit_tail_calls)]
+
+include!("../../support/cases.rs");
+
+use std::intrinsics::mir::*;
+
+struct Quad([u64; 4]);
+
+const ZEROS: Quad = Quad([0; 4]);
+
+#[custom_mir(dialect = "runtime", phase = "optimized")]
+fn move_with_alias(callee: fn(Quad, *mut Quad)) {
+    mir! {
+        let unit: ();
+        {
+            let quad = ZEROS;
+            let alias = &raw mut quad;
+            Call(unit = callee(Move(quad), alias), ReturnTo(done), UnwindContinue())
+        }
+        done = { Return() }
+    }
+}
+
+#[custom_mir(dialect = "runtime", phase = "optimized")]
+fn return_with_alias(callee: fn(*mut Quad) -> Quad) {
+    mir! {
+        {
+            let quad = ZEROS;
+            let alias = &raw mut quad;
+            Call(quad = callee(alias), ReturnTo(done), UnwindContinue())
+        }
+        done = { Return() }
+    }
+}
+
+/// Covers in-place-1: reading.
+fn read_moved_source() {
+    fn consume(_quad: Quad, alias: *mut Quad) {
+        observe(unsafe { (*alias).0[2] }); //~ ERROR: moved argument or return value
+    }
+    move_with_alias(consume);
+}
+
+/// Covers in-place-1: writing.
+fn write_moved_source() {
+    fn consume(_quad: Quad, alias: *mut Quad) {
+        unsafe { (*alias).0[2] = 1 }; //~ ERROR: moved argument or return value
+    }
+    move_with_alias(consume);
+}
+
+/// Covers in-place-3: moving one local twice.
+fn moved_twice() {
+    fn consume(_one: Quad, _two: Quad) {} //~ ERROR: moved argument or return value
+    #[custom_mir(dialect = "runtime", phase = "optimized")]
+    fn call() {
+        mir! {
+            let unit: ();
+            {
+                let quad = ZEROS;
+                let alias = &raw mut quad;
+                Call(unit = consume(Move(quad), Move(*alias)), ReturnTo(done), UnwindContinue())
+            }
+            done = { Return() }
+        }
+    }
+    call();
+}
+
+/// Covers in-place-3: as both argument and destination.
+fn argument_and_destination() {
+    fn relay(quad: Quad) -> Quad { quad } //~ ERROR: moved argument or return value
+    #[custom_mir(dialect = "runtime", phase = "optimized")]
+    fn call() {
+        mir! {
+            {
+                let quad = ZEROS;
+                let alias = &raw mut quad;
+                Call(quad = relay(Move(*alias)), ReturnTo(done), UnwindContinue())
+            }
+            done = { Return() }
+        }
+    }
+    call();
+}
+
+/// Covers in-place-4: reading.
+fn read_return_place() {
+    fn produce(alias: *mut Quad) -> Quad {
+        observe(unsafe { (*alias).0[2] }); //~ ERROR: moved argument or return value
+        ZEROS
+    }
+    return_with_alias(produce);
+}
+
+/// Covers in-place-4: writing.
+fn write_return_place() {
+    fn produce(alias: *mut Quad) -> Quad {
+        unsafe { (*alias).0[2] = 1 }; //~ ERROR: moved argument or return value
+        ZEROS
+    }
+    return_with_alias(produce);
+}
+
+/// Covers in-place-4: writing after a tail call.
+fn write_return_place_after_tail_call() {
+    fn delegate(alias: *mut Quad) -> Quad {
+        become produce(alias)
+    }
+    fn produce(alias: *mut Quad) -> Quad {
+        unsafe { (*alias).0[2] = 1 }; //~ ERROR: moved argument or return value
+        ZEROS
+    }
+    return_with_alias(delegate);
+}
+
+cases![
+    read_moved_source,
+    write_moved_source,
+    moved_twice,
+    argument_and_destination,
+    read_return_place,
+    write_return_place,
+    write_return_place_after_tail_call,
+];
