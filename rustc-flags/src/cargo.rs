@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::{env, fs, path};
+use std::{env, path};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -12,7 +12,7 @@ use crate::TARGET;
 use crate::cli::{own_count, take_values};
 use crate::kit::{Kit, role};
 use crate::process::Run;
-use crate::setup::{Mode, Setup, cache, host};
+use crate::setup::{Mode, Setup, host};
 use crate::wrap::cc::Language;
 use crate::wrap::rustc::RUNTIME_VARIABLE;
 
@@ -44,15 +44,10 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
 
     take_target(&mut args)?;
     let folders = Folders::find(&mut args, mode)?;
-    let kit = Setup::new(mode)?.kit()?;
-    // Build scripts run again when the compiler's path changes, so it must outlast the kit.
-    let steady_kit = folders.target.join("kit");
-    fs::create_dir_all(&folders.target)
-        .with_context(|| format!("cannot create {}", folders.target.display()))?;
-    cache::point(&steady_kit, &kit.root)?;
-
+    let setup = Setup::new(mode)?;
+    let kit = setup.kit()?;
     folders.select(&mut cargo);
-    use_kit(&mut cargo, &kit, &steady_kit);
+    use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &folders.target)?)?;
     cargo.env("RUSTC", kit.tool(role::TARGET_RUSTC)).env("RUSTDOC", kit.tool(role::TARGET_RUSTDOC));
     // With an explicit target, cargo builds build scripts and proc macros apart, without one.
     cargo.args(["--target", TARGET]).args(args).replace_process()
@@ -77,11 +72,7 @@ pub fn run_for_rustup(args: Vec<OsString>) -> Result<ExitCode> {
     let setup = Setup::new(Mode::from_environment(false)?)?;
     let kit = setup.kit()?;
     let mut cargo = Command::new(host::cargo_program()?);
-    use_kit(
-        &mut cargo,
-        &kit,
-        &if setup.mode.is_default() { setup.current_kit() } else { kit.root.clone() },
-    );
+    use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &setup.mode.simplify)?)?;
     cargo.env("RUSTC", kit.tool(role::RUSTUP_RUSTC)).env("RUSTDOC", kit.tool(role::RUSTUP_RUSTDOC));
     // Keeps RUSTFLAGS from build scripts and proc macros even without `--target`.
     cargo.env("RUSTC_BOOTSTRAP", "1");
@@ -103,7 +94,14 @@ fn take_target(args: &mut Vec<OsString>) -> Result<()> {
 }
 
 /// Sets what both ways of starting cargo need: the C compilers, and the runtime's identity.
-fn use_kit(cargo: &mut Command, kit: &Kit, steady_kit: &Path) {
+fn use_kit(cargo: &mut Command, kit: &Kit, steady_kit: &Path) -> Result<()> {
+    let mut wrappers = steady_kit.join("bin");
+    // Make and configure split `$CC` at spaces, so such a folder is left to the search path.
+    if wrappers.to_string_lossy().contains(char::is_whitespace) {
+        let search = env::var_os("PATH").unwrap_or_default();
+        cargo.env("PATH", env::join_paths(env::split_paths(&search).chain([wrappers]))?);
+        wrappers = PathBuf::new();
+    }
     cargo.env(RUNTIME_VARIABLE, &kit.runtime.key);
     for language in [Language::C, Language::Cxx] {
         let name = language.variable();
@@ -120,19 +118,9 @@ fn use_kit(cargo: &mut Command, kit: &Kit, steady_kit: &Path) {
         {
             cargo.env(language.host_variable(), users);
         }
-        let wrapper = without_spaces(steady_kit.join("bin").join(language.role()), kit);
-        cargo.envs(names.map(|name| (name, wrapper.clone())));
+        cargo.envs(names.map(|name| (name, wrappers.join(language.role()))));
     }
-}
-
-/// Make and configure split `$CC` at spaces, so a path with one is of no use to them.
-fn without_spaces(wrapper: PathBuf, kit: &Kit) -> PathBuf {
-    match wrapper.file_name() {
-        Some(role) if wrapper.to_string_lossy().contains(char::is_whitespace) => {
-            kit.tool(&role.to_string_lossy())
-        }
-        _ => wrapper,
-    }
+    Ok(())
 }
 
 /// Where checked builds go.

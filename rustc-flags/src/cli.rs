@@ -25,6 +25,7 @@ Usage: cargo bsan COMMAND [--nop] [ARGS...]
     --no-link      Leave rustup alone
     --print NAME   Print a path instead of linking: rustc, cc, cxx, driver, plugin,
                    llvm-bin, sysroot, library-source, or json for all of them
+  doctor         Say what was found and what is missing, without installing anything
 
   --nop          Insert the checks, but link no checker: nothing is reported
 
@@ -53,6 +54,7 @@ pub fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
         "clean" => cargo::clean(args, mode),
         "cc" => cc::run(&Setup::new(mode)?.kit()?, Language::C, args),
         "c++" => cc::run(&Setup::new(mode)?.kit()?, Language::Cxx, args),
+        "doctor" => setup::doctor::run(mode),
         "setup" => set_up(args, mode),
         "help" | "--help" | "-h" => show(USAGE),
         "--version" | "-V" => show(concat!("cargo-bsan ", env!("CARGO_PKG_VERSION"))),

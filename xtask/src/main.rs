@@ -1,5 +1,6 @@
 //! The project's chores. `./xb` builds this crate and `cargo-bsan`, then starts it.
 
+mod dist;
 mod fix;
 mod install;
 mod stats;
@@ -23,6 +24,7 @@ Usage: ./xb COMMAND
   stats [--json FILE] [FILTER...]
                   Run the UI suite, and count right and wrong verdicts by topic
   fix [--yes]     Run the known misses, and offer to move those that now behave
+  dist            Pack `cargo bsan` into an archive in target/dist
   install [ARGS...]
                   Install `cargo bsan` and `cargo +bsan`; ARGS go to `cargo install`";
 
@@ -44,6 +46,7 @@ fn dispatch(args: &[OsString]) -> Result<()> {
         "test" => test::run(args),
         "stats" => stats::run(args),
         "fix" => fix::run(args),
+        "dist" => dist::run(args),
         "install" => install::run(args),
         "help" | "--help" | "-h" => {
             println!("{USAGE}");

@@ -25,6 +25,7 @@ impl Apt {
     /// Offers the packages of this system's release, with its updates.
     pub fn for_this_system(scratch_in: &Path) -> Result<Apt> {
         let release = this_release()?;
+        mirrors()?;
         let suites = ["", "-updates", "-security"].map(|suffix| format!("{release}{suffix}"));
         let mut sources = system_sources()?;
         sources.retain(|(_, suite)| suites.contains(suite));
@@ -33,22 +34,14 @@ impl Apt {
 
     /// Offers other suites from this system's mirror.
     pub fn for_suites(scratch_in: &Path, suites: &[&str]) -> Result<Apt> {
-        let release = this_release()?;
         let mut sources = BTreeSet::new();
-        for (mirror, suite) in system_sources()? {
-            if suite == release {
-                sources.extend(suites.iter().map(|suite| (mirror.clone(), suite.to_string())));
-            }
+        for mirror in mirrors()? {
+            sources.extend(suites.iter().map(|suite| (mirror.clone(), suite.to_string())));
         }
         Apt::new(scratch_in, sources)
     }
 
     fn new(scratch_in: &Path, sources: BTreeSet<(String, String)>) -> Result<Apt> {
-        ensure!(!sources.is_empty(), "apt's configuration names no mirror of Debian");
-        ensure!(
-            Path::new(KEYRING).exists(),
-            "{KEYRING} is missing; install debian-archive-keyring"
-        );
         let apt = Apt { state: tempfile::tempdir_in(scratch_in)? };
         let state = apt.state.path();
         for folder in ["lists/partial", "cache/archives/partial", "none"] {
@@ -126,6 +119,16 @@ impl Apt {
     }
 }
 
+/// Where this system's release comes from. Fails if packages cannot be fetched here.
+pub fn mirrors() -> Result<Vec<String>> {
+    let release = this_release()?;
+    let mut sources = system_sources()?;
+    sources.retain(|(_, suite)| *suite == release);
+    ensure!(!sources.is_empty(), "apt's configuration names no mirror of Debian {release}");
+    ensure!(Path::new(KEYRING).exists(), "{KEYRING} is missing; install debian-archive-keyring");
+    Ok(sources.into_iter().map(|(mirror, _)| mirror).collect())
+}
+
 fn this_release() -> Result<String> {
     let about = fs::read_to_string("/etc/os-release").context("cannot read /etc/os-release")?;
     let field = |name| about.lines().find_map(|line| line.strip_prefix(name));
@@ -135,7 +138,7 @@ fn this_release() -> Result<String> {
 
 /// The mirror and suite of each source that the system's apt is configured with.
 fn system_sources() -> Result<BTreeSet<(String, String)>> {
-    host::require("apt-get", "apt")?;
+    host::APT.find()?;
     let mut targets = Command::new("apt-get");
     targets.args(["indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]);
     let list = targets.args(["Identifier: Packages", "Component: main"]).read()?;

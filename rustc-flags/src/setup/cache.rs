@@ -7,9 +7,9 @@ use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::symlink;
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, SystemTime};
-use std::{env, io};
+use std::{env, fmt, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::process::progress;
 
@@ -22,7 +22,21 @@ const KEPT_TIME: Duration = Duration::from_secs(6 * 60 * 60);
 
 pub struct Cache {
     pub root: PathBuf,
+    /// Nothing is to be made: asking for an entry that is not whole fails with [`NotMade`].
+    pub frozen: bool,
 }
+
+/// The kind of entry that a frozen cache lacks.
+#[derive(Debug)]
+pub struct NotMade(pub String);
+
+impl fmt::Display for NotMade {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "the {} is not in the cache", self.0)
+    }
+}
+
+impl std::error::Error for NotMade {}
 
 impl Cache {
     pub fn open() -> Result<Cache> {
@@ -39,7 +53,7 @@ impl Cache {
         fs::create_dir_all(root.join("locks")).with_context(|| {
             format!("cannot create the cache {}; set BSAN_CACHE to move it", root.display())
         })?;
-        Ok(Cache { root })
+        Ok(Cache { root, frozen: false })
     }
 
     pub fn path(&self, kind: &str, key: &str) -> PathBuf {
@@ -65,6 +79,7 @@ impl Cache {
         if let Some(folder) = self.existing(kind, key) {
             return Ok(folder);
         }
+        ensure!(!self.frozen, NotMade(kind.to_owned()));
         let _lock = self.lock(kind, key)?;
         if let Some(folder) = self.existing(kind, key) {
             return Ok(folder);

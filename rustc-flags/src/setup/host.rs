@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::TARGET;
 use crate::process::Run;
@@ -14,9 +14,17 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
-pub fn require(program: &str, what: &str) -> Result<()> {
-    ensure!(on_path(program).is_some(), "`{program}` was not found; install {what}");
-    Ok(())
+/// A program that the user must install, with advice on what provides it.
+pub struct Needed(pub &'static str, &'static str);
+
+pub const CC: Needed = Needed("cc", "a C compiler (Debian: gcc and libc6-dev)");
+pub const CXX: Needed = Needed("c++", "a C++ compiler (Debian: g++)");
+pub const APT: Needed = Needed("apt-get", "apt");
+
+impl Needed {
+    pub fn find(&self) -> Result<PathBuf> {
+        on_path(self.0).with_context(|| format!("`{}` was not found; install {}", self.0, self.1))
+    }
 }
 
 /// A cargo that can build bsan: the one that built this program, or else the user's default.
@@ -37,7 +45,7 @@ pub fn cargo_program() -> Result<PathBuf> {
 /// `cargo build` for a workspace in the cache. The user's settings for reaching the registry hold,
 /// but not those for compiling, which are meant for the checked project and are in no cache key.
 pub fn cargo_build(workspace: &Path) -> Result<Command> {
-    require("cc", "a C compiler (Debian: gcc and libc6-dev)")?;
+    CC.find()?;
     let program = cargo_program()?;
     let mut cargo = Command::new(&program);
     for (name, _) in env::vars_os() {

@@ -25,8 +25,8 @@ const NEEDED_TOOLS: usize = 6;
 pub struct Llvm {
     pub prefix: PathBuf,
     pub version: String,
-    /// Holds `libLLVM`, if this LLVM is unpacked in the cache.
-    pub private_libraries: Option<PathBuf>,
+    /// Holds `libLLVM`.
+    pub libraries: PathBuf,
 }
 
 impl Llvm {
@@ -48,7 +48,7 @@ impl Llvm {
             )
         })?;
         let llvm = Llvm::at(&root.join(debian_prefix()))?;
-        Ok(Llvm { private_libraries: Some(root.join(LIBRARIES)), ..llvm })
+        Ok(Llvm { libraries: root.join(LIBRARIES), ..llvm })
     }
 
     fn at(prefix: &Path) -> Result<Llvm> {
@@ -61,7 +61,8 @@ impl Llvm {
             .with_context(|| format!("{} names no version", header.display()))?
             .trim_matches('"');
         ensure!(version.split('.').next() == Some(MAJOR), "it is LLVM {version}, not {MAJOR}");
-        let llvm = Llvm { prefix: prefix.into(), version: version.into(), private_libraries: None };
+        let llvm =
+            Llvm { prefix: prefix.into(), version: version.into(), libraries: prefix.join("lib") };
         for name in &TOOLS[..NEEDED_TOOLS] {
             ensure!(llvm.tool(name).is_file(), "{} is missing", llvm.tool(name).display());
         }

@@ -2,6 +2,7 @@
 
 mod apt;
 pub mod cache;
+pub mod doctor;
 pub mod host;
 pub mod llvm;
 pub mod runtime;
@@ -9,6 +10,7 @@ pub mod rust;
 mod sources;
 pub mod sysroot;
 
+use std::hash::Hash;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -63,10 +65,18 @@ impl Setup {
         self.cache.root.join("current")
     }
 
+    /// A path to the kit that stays the same for one `user` when the kit is replaced. Build
+    /// scripts run again, and CMake discards its settings, when the C compiler's path changes.
+    pub fn steady_link(&self, kit: &Kit, user: &impl Hash) -> Result<PathBuf> {
+        let folder = self.cache.entry("link", &key::of(user), |_| Ok(()))?;
+        cache::point(&folder.join("kit"), &kit.root)?;
+        Ok(folder.join("kit"))
+    }
+
     pub fn plugin(&self) -> Result<PathBuf> {
         let folder = self.cache.entry("plugin", &self.plugin_key(), |folder| {
             progress("Building", "bsan's compiler plugin");
-            host::require("c++", "a C++ compiler (Debian: g++)")?;
+            host::CXX.find()?;
             let include = [("BSAN_LLVM_INCLUDE", self.llvm.include())];
             sources::PLUGIN.build(&self.cache, &include, Plugin::FILE, &folder.join(Plugin::FILE))
         })?;
@@ -78,7 +88,7 @@ impl Setup {
     }
 
     pub fn kit(&self) -> Result<Kit> {
-        let rust = rust::Rust::find_or_install(&self.cache, &self.llvm)?;
+        let rust = rust::Rust::find_or_install(&self.cache, &self.llvm.libraries)?;
         let plugin = Plugin {
             path: self.plugin()?,
             library_source: rust.library_source(),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::apt::{Apt, LIBRARIES};
 use super::cache::Cache;
 use super::host;
-use super::llvm::{self, Llvm};
+use super::llvm;
 use crate::process::{Run, progress};
 use crate::{TARGET, key};
 
@@ -23,21 +23,21 @@ const RETAG: &str = "declare ptr @__rust_retag_reg(ptr, i64, i8, ptr, ptr)";
 
 #[derive(Hash, Serialize, Deserialize)]
 pub struct Rust {
-    sysroot: PathBuf,
+    pub sysroot: PathBuf,
     /// The output of `rustc -vV`.
     version: String,
 }
 
 impl Rust {
-    pub fn find_or_install(cache: &Cache, llvm: &Llvm) -> Result<Rust> {
+    pub fn find_or_install(cache: &Cache, llvm_libraries: &Path) -> Result<Rust> {
         if let Some(rustc) = env::var_os("BSAN_RUSTC") {
             let ask = Command::new(&rustc).args(["--print", "sysroot"]).read();
             return ask
                 .and_then(|sysroot| Rust::examine(cache, Path::new(&sysroot)))
                 .with_context(|| format!("BSAN_RUSTC ({}) is unsuitable", rustc.display()));
         }
-        // A compiler that relies on the cache's LLVM is another than one that uses the system's.
-        let key = key::of(&(RELEASE, &llvm.private_libraries, &cache.root));
+        // The installed compiler holds these paths.
+        let key = key::of(&(RELEASE, llvm_libraries, &cache.root));
         if cache.existing("compiler", &key).is_none()
             && let Some(found) =
                 users_sysroots().iter().find_map(|it| Rust::examine(cache, it).ok())
@@ -45,7 +45,7 @@ impl Rust {
             return Ok(found);
         }
         let installed = cache.entry("compiler", &key, |root| {
-            install(root, llvm)?;
+            install(root, llvm_libraries)?;
             probe(&root.join("usr")).map(drop)
         });
         let root = installed.with_context(|| {
@@ -60,21 +60,25 @@ impl Rust {
     }
 
     /// Probes a compiler, unless this very file has passed before.
-    fn examine(cache: &Cache, sysroot: &Path) -> Result<Rust> {
-        let library = library_source(sysroot);
-        let has_source = library.join("std/Cargo.toml").exists();
-        ensure!(has_source, "{} is missing; install the rust-src component", library.display());
+    pub fn examine(cache: &Cache, sysroot: &Path) -> Result<Rust> {
         let about = fs::metadata(sysroot.join("bin/rustc"))?;
         let modified = about.modified()?.duration_since(SystemTime::UNIX_EPOCH)?;
         let key = key::of(&(sysroot, about.len(), modified, RETAG, llvm::MAJOR));
-        let folder = match cache.existing("probe", &key) {
-            Some(folder) => folder,
+        let version = match cache.existing("probe", &key) {
+            Some(folder) => fs::read_to_string(folder.join("version"))?,
             None => {
                 let version = probe(sysroot)?;
-                cache.entry("probe", &key, |to| Ok(fs::write(to.join("version"), version)?))?
+                if !cache.frozen {
+                    cache
+                        .entry("probe", &key, |to| Ok(fs::write(to.join("version"), &version)?))?;
+                }
+                version
             }
         };
-        Ok(Rust { sysroot: sysroot.into(), version: fs::read_to_string(folder.join("version"))? })
+        let library = library_source(sysroot);
+        let has_source = library.join("std/Cargo.toml").exists();
+        ensure!(has_source, "{} is missing; install the rust-src component", library.display());
+        Ok(Rust { sysroot: sysroot.into(), version })
     }
 
     pub fn rustc(&self) -> Command {
@@ -87,6 +91,10 @@ impl Rust {
 
     pub fn library_source(&self) -> PathBuf {
         library_source(&self.sysroot)
+    }
+
+    pub fn libraries(&self) -> PathBuf {
+        self.sysroot.join("lib/rustlib").join(TARGET).join("lib")
     }
 
     pub fn release(&self) -> &str {
@@ -105,14 +113,16 @@ fn tool(sysroot: &Path, name: &str) -> Command {
 }
 
 /// The toolchains that the user has: rustup's, or else the one on the path.
-fn users_sysroots() -> Vec<PathBuf> {
+pub fn users_sysroots() -> Vec<PathBuf> {
     if host::on_path("rustup").is_none() {
         let sysroot = Command::new("rustc").args(["--print", "sysroot"]).read();
         return sysroot.into_iter().map(PathBuf::from).collect();
     }
     let list = Command::new("rustup").args(["toolchain", "list", "--verbose"]).read();
     let path = |line: &str| line.find('/').map(|start| PathBuf::from(&line[start..]));
-    list.unwrap_or_default().lines().filter_map(path).collect()
+    let list = list.unwrap_or_default();
+    // The toolchain `bsan` is this program.
+    list.lines().filter(|line| !line.starts_with("bsan ")).filter_map(path).collect()
 }
 
 /// Returns the compiler's version if it suits the plugin, or else says why it does not.
@@ -137,7 +147,7 @@ fn probe(sysroot: &Path) -> Result<String> {
 }
 
 /// Unpacks Debian's compiler into `root`, with the newer C and C++ libraries that it needs.
-fn install(root: &Path, llvm: &Llvm) -> Result<()> {
+fn install(root: &Path, llvm_libraries: &Path) -> Result<()> {
     progress("Installing", format_args!("a Rust compiler into {}", root.display()));
     let backports = format!("{RELEASE}-backports");
     let apt = Apt::for_suites(root, &[RELEASE, &backports])?;
@@ -151,9 +161,7 @@ fn install(root: &Path, llvm: &Llvm) -> Result<()> {
 
     let system_libraries = system.join(LIBRARIES);
     let loader = system_libraries.join("ld-linux-x86-64.so.2");
-    let mut search = vec![system_libraries.clone(), root.join(LIBRARIES)];
-    search.push(llvm.private_libraries.clone().unwrap_or_else(|| llvm.prefix.join("lib")));
-    let search = env::join_paths(search)?;
+    let search = env::join_paths([&system_libraries, &root.join(LIBRARIES), llvm_libraries])?;
     for name in ["rustc", "rustdoc"] {
         // That patchelf needs the newer libraries too.
         let mut patchelf = Command::new(&loader);

@@ -74,6 +74,13 @@ pub fn build(rust: &Rust, plugin: &Plugin, sysroot: &Path) -> Result<()> {
             fs::copy(entry.path(), libraries.join(&*name))?;
         }
     }
+    // For -Cinstrument-coverage. It is C that depends on no crate, so the compiler's own serves.
+    for entry in fs::read_dir(rust.libraries())? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with("libprofiler_builtins-") {
+            fs::copy(entry.path(), libraries.join(entry.file_name()))?;
+        }
+    }
     Ok(())
 }
 
@@ -94,8 +101,8 @@ fn adapt(args: &mut Args) {
     // A user's profile may ask for link-time optimisation.
     args.push("-Cembed-bitcode=yes");
     match args.last("--crate-name").unwrap_or_default() {
-        // LLVM calls these behind the pass's back, and the runtime does too.
-        "compiler_builtins" | "profiler_builtins" => return args.push("-Copt-level=3"),
+        // Code generation calls these after the pass has run.
+        "compiler_builtins" => return args.push("-Copt-level=3"),
         "panic_abort" => args.push("-Cpanic=abort"),
         _ => {}
     }
