@@ -42,7 +42,8 @@ fn main() -> ExitCode {
     let program = PathBuf::from(args.next().unwrap_or_default());
     let name = program.file_name().unwrap_or_default().to_string_lossy();
     play(&name, args.collect()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        eprintln!("error: {error}");
+        error.chain().skip(1).for_each(|cause| eprintln!("caused by: {cause}"));
         ExitCode::FAILURE
     })
 }

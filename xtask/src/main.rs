@@ -3,6 +3,7 @@
 mod dist;
 mod fix;
 mod install;
+mod lint;
 mod stats;
 mod suite;
 mod test;
@@ -11,7 +12,7 @@ use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -24,6 +25,7 @@ Usage: ./xb COMMAND
   stats [--json FILE] [FILTER...]
                   Run the UI suite, and count right and wrong verdicts by topic
   fix [--yes]     Run the known misses, and offer to move those that now behave
+  lint            Check formatting, and run clippy
   dist            Pack `cargo bsan` into an archive in target/dist
   install [ARGS...]
                   Install `cargo bsan` and `cargo +bsan`; ARGS go to `cargo install`";
@@ -47,6 +49,7 @@ fn dispatch(args: &[OsString]) -> Result<()> {
         "stats" => stats::run(args),
         "fix" => fix::run(args),
         "dist" => dist::run(args),
+        "lint" => lint::run(args),
         "install" => install::run(args),
         "help" | "--help" | "-h" => {
             println!("{USAGE}");
@@ -74,6 +77,18 @@ fn cargo() -> Command {
     let mut command = Command::new("cargo");
     command.current_dir(root());
     command
+}
+
+/// Cargo, told where the headers are that the plugin's build script needs.
+fn cargo_with_llvm() -> Result<Command> {
+    let mut ask = cargo_bsan();
+    ask.args(["setup", "--print", "llvm-bin"]).stderr(Stdio::inherit());
+    let answer = ask.output().context("cannot start cargo-bsan")?;
+    ensure!(answer.status.success(), "LLVM is needed to build the plugin");
+    let tools = Path::new(str::from_utf8(&answer.stdout)?.trim_end());
+    let mut command = cargo();
+    command.env("BSAN_LLVM_INCLUDE", tools.with_file_name("include"));
+    Ok(command)
 }
 
 fn run(command: &mut Command) -> Result<()> {

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Context, Result};
 
 pub fn run(args: &[OsString]) -> Result<()> {
-    let mut cargo = crate::cargo();
+    let mut cargo = crate::cargo_with_llvm()?;
     cargo.args(["test", "--no-fail-fast"]);
     let mut whole_workspace = true;
     let mut for_harness = Vec::new();

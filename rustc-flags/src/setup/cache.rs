@@ -87,7 +87,7 @@ impl Cache {
         let folder = self.path(kind, key);
         remove(&folder)?;
         fs::create_dir_all(&folder)?;
-        make(&folder).with_context(|| format!("cannot prepare bsan's {kind}"))?;
+        make(&folder).with_context(|| format!("cannot set up the {kind}"))?;
         File::create(folder.join(MARKER))?;
         self.prune(kind)?;
         Ok(folder)

@@ -123,7 +123,13 @@ fn install(root: &Path) -> Result<()> {
     let patchelf = apt.patchelf()?;
     let libraries = root.join(LIBRARIES);
     let mut files = TOOLS.map(|name| prefix.join("bin").join(name)).to_vec();
-    files.push(prefix.join("lib/libLLVM.so"));
+    // A RUNPATH serves only direct dependencies, so each library needs its own.
+    for entry in fs::read_dir(&libraries)? {
+        let entry = entry?;
+        if entry.file_type()?.is_file() && entry.file_name().to_string_lossy().contains(".so") {
+            files.push(entry.path());
+        }
+    }
     for file in files {
         Command::new(&patchelf)
             .arg("--set-rpath")
