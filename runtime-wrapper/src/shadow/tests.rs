@@ -70,7 +70,10 @@ fn run(memory: &mut Memory, steps: &[Step], first_node: u32) {
     let is_on_stack = Thread::current().is_on_stack(base);
     clear(base, SIZE);
     let mut model = Model { allowed: vec![Provenance::UNKNOWN; SIZE], required: BTreeMap::new() };
-    for &step in steps {
+    // Equal pointers of different provenance, where the steps crowd.
+    let crowd = (PAGE - 48..PAGE + 48).chain(0..48).step_by(WORD);
+    let crowd = crowd.map(|at| Step::Store { at, value: 0, node: (at / WORD % 8) as u32 });
+    for step in crowd.chain(steps.iter().copied()) {
         (0..8).for_each(|node| header(word(first_node + node)).seen.store(0, Relaxed));
         let mut arrived = Vec::new();
         match step {
