@@ -1,0 +1,82 @@
+//! A reborrow keeps its address, so unchecked code often replaces a dead pointer with its twin.
+//@ unchecked-library: auxiliary/library.c
+//@ flags: -llibrary
+include!("../../support/cases.rs");
+
+use std::arch::{asm, naked_asm};
+
+unsafe extern "C" {
+    safe fn identity(pointer: *mut i32) -> *mut i32;
+    safe fn assign(place: *mut *mut i32, pointer: *mut i32);
+    safe fn call(callback: extern "C" fn(&mut i32), pointer: *mut i32);
+}
+
+#[unsafe(naked)]
+extern "C" fn assign_in_assembly(place: *mut *mut i32, pointer: *mut i32) -> *mut i32 {
+    naked_asm!("mov [rdi], rsi", "mov rax, rsi", "ret")
+}
+
+extern "C" fn increment(value: &mut i32) {
+    *value += 1;
+}
+
+/// Has `replace` overwrite an invalidated pointer with a valid one, then uses the result.
+fn replacing(replace: impl Fn(*mut *mut i32, *mut i32)) {
+    let mut value = 0;
+    let mut place: Box<*mut i32> = Box::new(&mut value);
+    value = 1;
+    replace(&mut *place, &mut value);
+    unsafe { **place += 1 };
+    assert_eq!(value, 2);
+}
+
+fn replaced_by_a_library() {
+    replacing(|place, pointer| assign(place, pointer));
+}
+
+fn replaced_by_inline_assembly() {
+    replacing(|place, pointer| unsafe { asm!("mov [{}], {}", in(reg) place, in(reg) pointer) });
+}
+
+fn replaced_by_a_naked_function() {
+    replacing(|place, pointer| unsafe { *assign_in_assembly(place, pointer) = 1 });
+}
+
+fn returned_and_called_back() {
+    let mut value = 0;
+    identity(&mut value);
+    value = 1;
+    unsafe { *identity(&mut value) += 1 };
+    call(increment, &mut value);
+    let mut moved: *mut i32;
+    unsafe {
+        asm!("mov {}, {}", out(reg) moved, in(reg) &raw mut value);
+        *moved += 1;
+    }
+    assert_eq!(value, 4);
+}
+
+fn reference_is_still_checked_after_a_library_call() {
+    let mut value = 0;
+    let stale: *mut i32 = &mut value;
+    identity(stale);
+    value = 1;
+    unsafe { *stale = 2 }; //~ ERROR: invalidated
+}
+
+fn reference_is_still_checked_after_assembly() {
+    let mut value = 0;
+    let stale: *mut i32 = &mut value;
+    unsafe { asm!("mov dword ptr [{}], 3", in(reg) stale) };
+    value = 1;
+    unsafe { *stale = 2 }; //~ ERROR: invalidated
+}
+
+cases![
+    replaced_by_a_library,
+    replaced_by_inline_assembly,
+    replaced_by_a_naked_function,
+    returned_and_called_back,
+    reference_is_still_checked_after_a_library_call,
+    reference_is_still_checked_after_assembly,
+];
