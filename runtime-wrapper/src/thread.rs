@@ -59,6 +59,9 @@ const MAIN_STACK_LIMIT: usize = 256 << 20;
 /// glibc's `PTHREAD_DESTRUCTOR_ITERATIONS`.
 const DESTRUCTOR_ROUNDS: usize = 4;
 
+/// The scope of a landing that is no jump: a function is about to give back its `alloca` memory.
+const ORDERLY_RELEASE: u32 = u32::MAX;
+
 static END_KEY: AtomicU32 = AtomicU32::new(0);
 
 pub fn create_key() {
@@ -132,10 +135,14 @@ extern "C" fn destructor(round: *mut c_void) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_landed(frame: usize, scope: u32, stack_pointer: usize) {
-    // An atomic operation that faults can be left by a `longjmp` from the signal handler.
-    atomic::release_own();
     // SAFETY: the arguments are the checked caller's own.
     unsafe { entry::__bsan_caught(frame, scope, stack_pointer) };
+    if scope == ORDERLY_RELEASE {
+        let here = (&raw const scope).addr();
+        return shadow::clear(here, stack_pointer.saturating_sub(here));
+    }
+    // An atomic operation that faults can be left by a `longjmp` from the signal handler.
+    atomic::release_own();
     let thread = Thread::current();
     if thread.is_on_stack(stack_pointer) {
         shadow::clear_dead_stack(thread.stack_start.get()..stack_pointer);

@@ -47,15 +47,16 @@ unsafe extern "C" fn __bsan_va_start(list: &VaList, call: &Thread, believed: boo
     if !believed {
         return shadow::clear(list.overflow_area, ARGUMENT_SLOTS * WORD);
     }
-    let thread = Thread::current();
-    for index in call.first_variadic.get() as usize..call.end_variadic.get() as usize {
+    let (thread, overflow_start) = (Thread::current(), list.overflow_area);
+    let end = ARGUMENT_SLOTS.min(call.end_variadic.get() as usize);
+    for index in call.first_variadic.get() as usize..end {
         let in_register = list.has_integer_register();
         let earliest = list.next_integer();
         shadow::clear(earliest, WORD);
-        let Some(value) = call.values.get(index).map(|value| value.get()).filter(|&v| v != 0)
-        else {
+        let (value, provenance) = (call.values[index].get(), call.arguments[index].get());
+        if value == 0 || provenance == Provenance::UNKNOWN {
             continue;
-        };
+        }
         let reach = if in_register { 1 } else { SEARCH_WORDS };
         let found = (0..reach)
             .map(|word| earliest + word * WORD)
@@ -63,11 +64,25 @@ unsafe extern "C" fn __bsan_va_start(list: &VaList, call: &Thread, believed: boo
             // SAFETY: the place is an argument's, or lies above one on this thread's stack.
             .find(|&place| unsafe { *(place as *const usize) } == value);
         if let Some(place) = found {
-            shadow::store(place, value, call.arguments[index].get());
+            shadow::store(place, value, provenance);
             if !in_register {
                 list.overflow_area = place + WORD;
             }
         }
+    }
+    // The copy is the function's own, and has no further use for these fields.
+    call.callee.set(__bsan_va_leave as *const () as usize);
+    call.returner.set(list.register_area);
+    call.stack_start.set(overflow_start);
+    call.stack_size.set(list.overflow_area - overflow_start);
+}
+
+/// Precedes a variadic function's return: clears the shadow that [`__bsan_va_start`] wrote, if any.
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_va_leave(call: &Thread) {
+    if call.callee.get() == __bsan_va_leave as *const () as usize {
+        shadow::clear(call.returner.get(), INTEGER_REGISTERS_END as usize);
+        shadow::clear(call.stack_start.get(), call.stack_size.get());
     }
 }
 

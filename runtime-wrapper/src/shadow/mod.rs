@@ -7,6 +7,7 @@
 mod cards;
 mod clear;
 mod copy;
+mod forget;
 #[cfg(test)]
 mod tests;
 
@@ -14,14 +15,12 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU64, AtomicUsize, compiler_fence};
 
 use bsan_abi::memory::{ShadowSlot, shadow_of};
-use bsan_abi::{NodeHeader, Provenance, entry};
+use bsan_abi::{NodeHeader, Provenance};
 
 pub use self::clear::{begin_stack, clear, clear_dead_stack, end_stack};
 pub use self::copy::{copy, copy_words, holds_provenance};
+pub use self::forget::__bsan_forget;
 use crate::system::{PAGE, WORD};
-
-/// How much unchecked code is taken to have written behind a pointer into an unknown allocation.
-const UNKNOWN_EXTENT: usize = 128;
 
 /// A [`ShadowSlot`] that other threads may be using.
 #[repr(C)]
@@ -103,20 +102,6 @@ extern "C" fn __bsan_stored(address: usize, provenance: Provenance) {
         cards::set(address);
     }
     mark_seen(provenance);
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn __bsan_forget(address: usize, provenance: Provenance) {
-    if address < PAGE {
-        return;
-    }
-    // SAFETY: the core accepts any address with any word.
-    let extent = unsafe { entry::__bsan_escape(address, provenance) };
-    if extent.size != 0 {
-        clear(extent.start, extent.size);
-    } else if Provenance::RESERVED.contains(&provenance) {
-        clear(address, UNKNOWN_EXTENT);
-    }
 }
 
 #[unsafe(no_mangle)]

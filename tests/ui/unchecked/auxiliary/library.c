@@ -1,4 +1,5 @@
 // Built without checks.
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
