@@ -70,7 +70,11 @@ impl Runtime {
                 for_linker(&args)
             }
             Linked::SharedLibrary => for_linker(&[
+                // It comes before the objects that need it.
+                "--push-state".into(),
+                "--no-as-needed".into(),
                 self.folder.join(SHARED_LIBRARY).into(),
+                "--pop-state".into(),
                 "-rpath".into(),
                 self.folder.clone().into(),
             ]),

@@ -63,6 +63,10 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     }
     let mut rustc = kit.rust.rustc();
     if !when.applies(&mut args)? {
+        if when == When::TargetIsGiven && args.has("--test") {
+            let name = args.last("--crate-name").unwrap_or_default();
+            eprintln!("warning: bsan does not check the tests of `{name}`, a proc macro");
+        }
         return Ok(exit_code(args.run(&mut rustc)?));
     }
 

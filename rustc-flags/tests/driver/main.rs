@@ -1,0 +1,8 @@
+//! End-to-end tests of `cargo bsan` and its wrappers. They share the user's cache.
+
+mod c;
+mod cargo;
+mod install;
+mod project;
+mod rustup;
+mod setup;
