@@ -34,7 +34,5 @@ impl RetagInfo {
 pub struct CellLayout {
     /// Zero at first. The core's copy of the layout, which outlives `dlclose`.
     pub copy: AtomicUsize,
-    /// The ranges repeat at this distance, as in a slice. Zero if they do not.
-    pub stride: u64,
     pub count: u64,
 }

@@ -18,3 +18,8 @@ pub struct Site {
     /// Counts from 1. Zero if unknown.
     pub column: u32,
 }
+
+impl Site {
+    /// Added to the site of a read that stands for a retag which the pass removed.
+    pub const REBORROW: usize = 1;
+}

@@ -1,1 +1,98 @@
-//! The LLVM plugin.
+//! The LLVM plugin that inserts bsan's checks. It runs in four stages:
+//!
+//! 1. [`mark`] sees untouched IR, and states every event of the model as a call of a marker.
+//! 2. [`simplify`] takes turns with LLVM's inliner and SROA, removing markers that cannot matter.
+//! 3. [`lower`] gives each pointer its provenance word, and turns markers into runtime calls.
+//! 4. [`expand`] inlines the fast paths, once LLVM's optimiser has run over the compact form.
+//!
+//! Wherever the IR does not say where a pointer came from, its provenance is unknown, and unknown
+//! provenance is never reported: every approximation errs towards silence.
+
+mod expand;
+mod ir;
+mod lower;
+mod mark;
+mod markers;
+mod names;
+mod simplify;
+
+use std::ffi::{CStr, c_char, c_void};
+
+use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
+
+use crate::ir::{Module, Value};
+
+/// Until `bsan-lower` has run, only passes that keep each pointer's derivation may be used: GVN,
+/// for one, replaces a pointer with any other that compares equal.
+const WITH_SIMPLIFY: &CStr = c"bsan-mark,function(lower-expect),\
+    cgscc(devirt<2>(inline,function(\
+        bsan-simplify,instcombine<no-verify-fixpoint>,jump-threading,memcpyopt,bsan-simplify))),\
+    globaldce,function(break-crit-edges),bsan-lower,verify";
+const WITHOUT_SIMPLIFY: &CStr =
+    c"bsan-mark,always-inline,function(break-crit-edges),bsan-lower,verify";
+
+/// LLVM's `PassPluginLibraryInfo`.
+#[repr(C)]
+pub struct PluginInfo {
+    api_version: u32,
+    name: *const c_char,
+    version: *const c_char,
+    register: unsafe extern "C" fn(*mut c_void),
+    before_code_generation: *const c_void,
+}
+
+unsafe extern "C" {
+    fn bsan_register(builder: *mut c_void);
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    PluginInfo {
+        api_version: 2,
+        name: c"bsan".as_ptr(),
+        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
+        register: bsan_register,
+        before_code_generation: std::ptr::null(),
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bsan_early_pipeline() -> *const c_char {
+    let simplify = std::env::var_os("BSAN_SIMPLIFY").is_none_or(|setting| setting != "0");
+    if simplify { WITH_SIMPLIFY } else { WITHOUT_SIMPLIFY }.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bsan_late_pipeline() -> *const c_char {
+    c"bsan-expand,always-inline,function(early-cse,simplifycfg),globaldce".as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bsan_cleanup_pipeline() -> *const c_char {
+    c"sroa<modify-cfg>,early-cse,simplifycfg".as_ptr()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bsan_stage(name: *const c_char) -> Option<extern "C" fn(LLVMModuleRef)> {
+    extern "C" fn mark(module: LLVMModuleRef) {
+        mark::run(Module::new(module));
+    }
+    extern "C" fn lower(module: LLVMModuleRef) {
+        lower::run(Module::new(module));
+    }
+    extern "C" fn expand(module: LLVMModuleRef) {
+        expand::run(Module::new(module));
+    }
+    // SAFETY: the caller passes a C string.
+    match unsafe { CStr::from_ptr(name) }.to_bytes() {
+        b"bsan-mark" => Some(mark),
+        b"bsan-lower" => Some(lower),
+        b"bsan-expand" => Some(expand),
+        _ => None,
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bsan_simplify(function: LLVMValueRef) -> bool {
+    Value::new(function).is_some_and(simplify::run)
+}

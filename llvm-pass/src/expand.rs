@@ -1,0 +1,51 @@
+//! The last stage: supplies the bodies of the fast paths, for LLVM to inline.
+
+use std::mem::offset_of;
+
+use bsan_abi::entry::PRESERVING_SUFFIX;
+use bsan_abi::memory::{ADDRESS_MASK, CARD_SHIFT, CARDS, NODE_SCALE, NODES, SHADOW, ShadowSlot};
+use bsan_abi::{NodeHeader, THREAD_SYMBOL, Thread};
+
+use crate::ir::{Linkage, Module, Position};
+
+pub const PREFIX: &str = "bsan.fast.";
+
+pub fn run(module: Module) {
+    let is_fast_path = |function: &crate::ir::Value| function.name().starts_with(PREFIX);
+    if !module.functions().iter().any(is_fast_path) {
+        return;
+    }
+    module.link(&source());
+    for function in module.functions().into_iter().filter(is_fast_path) {
+        function.set_linkage(Linkage::LLVMInternalLinkage);
+        function.add(Position::Function, "alwaysinline");
+    }
+}
+
+/// `fast_paths.ll`, with the ABI's constants filled in.
+fn source() -> String {
+    let numbers = [
+        ("ADDRESS_MASK", ADDRESS_MASK),
+        ("WORD_MASK", ADDRESS_MASK & !7),
+        ("CARD_SHIFT", CARD_SHIFT),
+        ("CARDS", CARDS.start),
+        ("NODE_SCALE", NODE_SCALE),
+        ("NODES", NODES.start),
+        ("SHADOW", SHADOW.start),
+        ("SLOT_PROVENANCE", offset_of!(ShadowSlot, provenance)),
+        ("READ_START", offset_of!(NodeHeader, read_start)),
+        ("WRITE_START", offset_of!(NodeHeader, write_start)),
+        ("SEEN", offset_of!(NodeHeader, seen)),
+        ("STACK_START", offset_of!(Thread, stack_start)),
+        ("STACK_SIZE", offset_of!(Thread, stack_size)),
+        ("THREAD_SIZE", size_of::<Thread>()),
+    ];
+    let text = include_str!("fast_paths.ll").replace("$THREAD$", THREAD_SYMBOL);
+    let text = text.replace("$PRESERVING$", PRESERVING_SUFFIX);
+    numbers.iter().fold(text, |text, (name, n)| text.replace(&format!("${name}$"), &n.to_string()))
+}
+
+// `fast_paths.ll` takes these for granted.
+const _: () = assert!(offset_of!(NodeHeader, key) == 0 && offset_of!(ShadowSlot, value) == 0);
+const _: () = assert!(offset_of!(NodeHeader, read_end) == offset_of!(NodeHeader, read_start) + 8);
+const _: () = assert!(offset_of!(NodeHeader, write_end) == offset_of!(NodeHeader, write_start) + 8);

@@ -1,0 +1,274 @@
+; The inline fast paths. Names between dollar signs are filled in from the ABI crate.
+; Addresses and provenance words are i64. Unused definitions are dropped when this is linked.
+
+@$THREAD$ = external thread_local(initialexec) global [$THREAD_SIZE$ x i8]
+
+declare preserve_mostcc void @__bsan_read$PRESERVING$(i64, i64, i64, ptr) #0
+declare preserve_mostcc void @__bsan_write$PRESERVING$(i64, i64, i64, ptr) #0
+declare preserve_mostcc void @__bsan_offset$PRESERVING$(i64, i64, i64, ptr) #0
+declare preserve_mostcc void @__bsan_stored$PRESERVING$(i64, i64) #0
+declare i64 @__bsan_global(i64, i64, i64, ptr) #0
+declare i64 @__bsan_slot_begin(i64, i64, ptr) #0
+declare void @__bsan_clear(i64, i64) #0
+declare void @__bsan_copy(i64, i64, i64) #0
+declare void @__bsan_forget(i64, i64) #0
+
+attributes #0 = { nounwind nonlazybind nomerge }
+!0 = !{!"branch_weights", i32 2000, i32 1}
+
+define linkonce_odr ptr @bsan.fast.node(i64 %word) {
+  %low = and i64 %word, 4294967295
+  %offset = mul nuw i64 %low, $NODE_SCALE$
+  %node = getelementptr i8, ptr inttoptr (i64 $NODES$ to ptr), i64 %offset
+  ret ptr %node
+}
+
+define linkonce_odr ptr @bsan.fast.shadow(i64 %address) {
+  %word = and i64 %address, $WORD_MASK$
+  %offset = shl nuw i64 %word, 1
+  %slot = getelementptr i8, ptr inttoptr (i64 $SHADOW$ to ptr), i64 %offset
+  ret ptr %slot
+}
+
+define linkonce_odr i8 @bsan.fast.card(i64 %address) {
+  %masked = and i64 %address, $ADDRESS_MASK$
+  %page = lshr i64 %masked, $CARD_SHIFT$
+  %place = getelementptr i8, ptr inttoptr (i64 $CARDS$ to ptr), i64 %page
+  %card = load i8, ptr %place
+  ret i8 %card
+}
+
+; Whether the word is current, and the range that its node keeps at %field holds %low and %high.
+define linkonce_odr i1 @bsan.fast.cached(i64 %low, i64 %high, i64 %word, i64 %field) {
+  %node = call ptr @bsan.fast.node(i64 %word)
+  %start.place = getelementptr i8, ptr %node, i64 %field
+  %end.place = getelementptr i8, ptr %start.place, i64 8
+  %key = load i64, ptr %node
+  %start = load i64, ptr %start.place
+  %end = load i64, ptr %end.place
+  %current = icmp eq i64 %key, %word
+  %above = icmp uge i64 %low, %start
+  %below = icmp ule i64 %high, %end
+  %inside = and i1 %above, %below
+  %hit = and i1 %inside, %current
+  ret i1 %hit
+}
+
+define linkonce_odr void @bsan.fast.read(i64 %address, i64 %size, i64 %word, ptr %site) {
+  %end = add i64 %address, %size
+  %hit = call i1 @bsan.fast.cached(i64 %address, i64 %end, i64 %word, i64 $READ_START$)
+  br i1 %hit, label %done, label %slow, !prof !0
+slow:
+  call preserve_mostcc void @__bsan_read$PRESERVING$(i64 %address, i64 %size, i64 %word, ptr %site)
+  br label %done
+done:
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.write(i64 %address, i64 %size, i64 %word, ptr %site) {
+  %end = add i64 %address, %size
+  %hit = call i1 @bsan.fast.cached(i64 %address, i64 %end, i64 %word, i64 $WRITE_START$)
+  br i1 %hit, label %done, label %slow, !prof !0
+slow:
+  call preserve_mostcc void @__bsan_write$PRESERVING$(i64 %address, i64 %size, i64 %word, ptr %site)
+  br label %done
+done:
+  ret void
+}
+
+; The size of a copy is the program's to choose, so its end may wrap around.
+define linkonce_odr void @bsan.fast.read_any(i64 %address, i64 %size, i64 %word, ptr %site) {
+  %end = call i64 @llvm.uadd.sat.i64(i64 %address, i64 %size)
+  %hit = call i1 @bsan.fast.cached(i64 %address, i64 %end, i64 %word, i64 $READ_START$)
+  br i1 %hit, label %done, label %slow, !prof !0
+slow:
+  call preserve_mostcc void @__bsan_read$PRESERVING$(i64 %address, i64 %size, i64 %word, ptr %site)
+  br label %done
+done:
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.write_any(i64 %address, i64 %size, i64 %word, ptr %site) {
+  %end = call i64 @llvm.uadd.sat.i64(i64 %address, i64 %size)
+  %hit = call i1 @bsan.fast.cached(i64 %address, i64 %end, i64 %word, i64 $WRITE_START$)
+  br i1 %hit, label %done, label %slow, !prof !0
+slow:
+  call preserve_mostcc void @__bsan_write$PRESERVING$(i64 %address, i64 %size, i64 %word, ptr %site)
+  br label %done
+done:
+  ret void
+}
+
+; Whatever may be read is in bounds.
+define linkonce_odr void @bsan.fast.offset(i64 %from, i64 %to, i64 %word, ptr %site) {
+  %low = call i64 @llvm.umin.i64(i64 %from, i64 %to)
+  %high = call i64 @llvm.umax.i64(i64 %from, i64 %to)
+  %hit = call i1 @bsan.fast.cached(i64 %low, i64 %high, i64 %word, i64 $READ_START$)
+  br i1 %hit, label %done, label %slow, !prof !0
+slow:
+  call preserve_mostcc void @__bsan_offset$PRESERVING$(i64 %from, i64 %to, i64 %word, ptr %site)
+  br label %done
+done:
+  ret void
+}
+
+; The slot becomes an allocation only to be reported. %kind is 0 to read, 1 to write, 2 to step.
+define linkonce_odr void @bsan.fast.within(i64 %address, i64 %size, i64 %slot, i64 %length, i64 %kind, ptr %made, ptr %site) {
+  %offset = sub i64 %address, %slot
+  %room = sub i64 %length, %size
+  %small = icmp ule i64 %size, %length
+  %near = icmp ule i64 %offset, %room
+  %inside = and i1 %small, %near
+  br i1 %inside, label %done, label %outside, !prof !0
+outside:
+  %word = call i64 @__bsan_slot_begin(i64 %slot, i64 %length, ptr %made)
+  switch i64 %kind, label %step [ i64 0, label %read  i64 1, label %write ]
+read:
+  call preserve_mostcc void @__bsan_read$PRESERVING$(i64 %address, i64 %size, i64 %word, ptr %site)
+  br label %done
+write:
+  call preserve_mostcc void @__bsan_write$PRESERVING$(i64 %address, i64 %size, i64 %word, ptr %site)
+  br label %done
+step:
+  call preserve_mostcc void @__bsan_offset$PRESERVING$(i64 %slot, i64 %address, i64 %word, ptr %site)
+  br label %done
+done:
+  ret void
+}
+
+define linkonce_odr i64 @bsan.fast.load(i64 %address, i64 %value) {
+  %slot = call ptr @bsan.fast.shadow(i64 %address)
+  %place = getelementptr i8, ptr %slot, i64 $SLOT_PROVENANCE$
+  %stored = load i64, ptr %slot
+  %word = load i64, ptr %place
+  %same = icmp eq i64 %stored, %value
+  %believed = select i1 %same, i64 %word, i64 0
+  ret i64 %believed
+}
+
+define linkonce_odr void @bsan.fast.store_local(i64 %address, i64 %value, i64 %word) {
+  %slot = call ptr @bsan.fast.shadow(i64 %address)
+  %place = getelementptr i8, ptr %slot, i64 $SLOT_PROVENANCE$
+  store i64 %value, ptr %slot
+  store i64 %word, ptr %place
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.store(i64 %address, i64 %value, i64 %word) {
+  %card = call i8 @bsan.fast.card(i64 %address)
+  %card.wide = zext i8 %card to i64
+  %either = or i64 %card.wide, %word
+  %matters = icmp ne i64 %either, 0
+  br i1 %matters, label %store, label %done
+store:
+  call void @bsan.fast.store_local(i64 %address, i64 %value, i64 %word)
+  %thread = call ptr @llvm.threadlocal.address.p0(ptr @$THREAD$)
+  %start.place = getelementptr i8, ptr %thread, i64 $STACK_START$
+  %size.place = getelementptr i8, ptr %thread, i64 $STACK_SIZE$
+  %start = load i64, ptr %start.place
+  %size = load i64, ptr %size.place
+  %depth = sub i64 %address, %start
+  %local = icmp ult i64 %depth, %size
+  br i1 %local, label %done, label %shared
+shared:
+  %node = call ptr @bsan.fast.node(i64 %word)
+  %seen.place = getelementptr i8, ptr %node, i64 $SEEN$
+  %seen = load i8, ptr %seen.place
+  %both = mul i8 %seen, %card
+  %noted = icmp ne i8 %both, 0
+  br i1 %noted, label %done, label %slow, !prof !0
+slow:
+  call preserve_mostcc void @__bsan_stored$PRESERVING$(i64 %address, i64 %word)
+  br label %done
+done:
+  ret void
+}
+
+; %slots is constant, and counts the words from the one that holds %address.
+define linkonce_odr void @bsan.fast.clear_local(i64 %address, i64 %slots) {
+  %slot = call ptr @bsan.fast.shadow(i64 %address)
+  %place = getelementptr i8, ptr %slot, i64 $SLOT_PROVENANCE$
+  %all = shl i64 %slots, 4
+  %bytes = sub i64 %all, $SLOT_PROVENANCE$
+  call void @llvm.memset.p0.i64(ptr align 8 %place, i8 0, i64 %bytes, i1 false)
+  ret void
+}
+
+; The words lie in one page.
+define linkonce_odr void @bsan.fast.clear_words(i64 %address, i64 %slots) {
+  %card = call i8 @bsan.fast.card(i64 %address)
+  %empty = icmp eq i8 %card, 0
+  br i1 %empty, label %done, label %clear
+clear:
+  call void @bsan.fast.clear_local(i64 %address, i64 %slots)
+  br label %done
+done:
+  ret void
+}
+
+; For at most a page of bytes.
+define linkonce_odr i8 @bsan.fast.cards(i64 %address, i64 %size) {
+  %end = add i64 %address, %size
+  %last = sub i64 %end, 1
+  %first.card = call i8 @bsan.fast.card(i64 %address)
+  %last.card = call i8 @bsan.fast.card(i64 %last)
+  %either = or i8 %first.card, %last.card
+  ret i8 %either
+}
+
+define linkonce_odr void @bsan.fast.clear_short(i64 %address, i64 %size) {
+  %cards = call i8 @bsan.fast.cards(i64 %address, i64 %size)
+  %empty = icmp eq i8 %cards, 0
+  br i1 %empty, label %done, label %clear
+clear:
+  call void @__bsan_clear(i64 %address, i64 %size)
+  br label %done
+done:
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.copy_short(i64 %to, i64 %from, i64 %size) {
+  %to.cards = call i8 @bsan.fast.cards(i64 %to, i64 %size)
+  %from.cards = call i8 @bsan.fast.cards(i64 %from, i64 %size)
+  %cards = or i8 %to.cards, %from.cards
+  %empty = icmp eq i8 %cards, 0
+  br i1 %empty, label %done, label %copy
+copy:
+  call void @__bsan_copy(i64 %to, i64 %from, i64 %size)
+  br label %done
+done:
+  ret void
+}
+
+; Whole, aligned words, into a stack slot of this frame.
+define linkonce_odr void @bsan.fast.copy_local(i64 %to, i64 %from, i64 %size) {
+  %to.slot = call ptr @bsan.fast.shadow(i64 %to)
+  %from.slot = call ptr @bsan.fast.shadow(i64 %from)
+  %bytes = shl i64 %size, 1
+  call void @llvm.memmove.p0.p0.i64(ptr align 16 %to.slot, ptr align 16 %from.slot, i64 %bytes, i1 false)
+  ret void
+}
+
+; %cache starts as all ones.
+define linkonce_odr i64 @bsan.fast.global(ptr %cache, i64 %address, i64 %size, i64 %flags, ptr %site) {
+first:
+  %cached = load atomic i64, ptr %cache acquire, align 8
+  %known = icmp ne i64 %cached, -1
+  br i1 %known, label %done, label %register, !prof !0
+register:
+  %new = call i64 @__bsan_global(i64 %address, i64 %size, i64 %flags, ptr %site)
+  store atomic i64 %new, ptr %cache release, align 8
+  br label %done
+done:
+  %word = phi i64 [ %cached, %first ], [ %new, %register ]
+  ret i64 %word
+}
+
+define linkonce_odr void @bsan.fast.forget_unless(i1 %checked, i64 %address, i64 %word) {
+  br i1 %checked, label %done, label %forget, !prof !0
+forget:
+  call void @__bsan_forget(i64 %address, i64 %word)
+  br label %done
+done:
+  ret void
+}

@@ -1,0 +1,182 @@
+//! Makes instructions.
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMBuilderRef;
+
+use super::{Block, Leaf, Location, Module, Opcode, Predicate, Type, Value};
+
+pub struct Builder {
+    raw: LLVMBuilderRef,
+    pub module: Module,
+}
+
+const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
+
+impl Builder {
+    pub fn at_end(block: Block) -> Self {
+        let module = block.function().module();
+        let raw = llvm!(LLVMCreateBuilderInContext(module.context()));
+        llvm!(LLVMPositionBuilderAtEnd(raw, block.0));
+        Self { raw, module }
+    }
+
+    /// Inserts before the instruction, with its place in the source.
+    pub fn before(instruction: Value) -> Self {
+        let builder = Self::at_end(instruction.block());
+        llvm!(LLVMPositionBuilderBefore(builder.raw, instruction.0));
+        builder.located(instruction.location_or_function())
+    }
+
+    /// Inserts where the instruction's result is first available, with its place in the source.
+    /// The block that an `invoke` returns to must have no other predecessor.
+    pub fn after(instruction: Value) -> Self {
+        let next = match instruction.next() {
+            Some(_) if instruction.is_phi() => instruction.block().start(),
+            Some(next) => next,
+            None => instruction.block().successors().next().expect("it returns").start(),
+        };
+        Self::before(next).located(instruction.location_or_function())
+    }
+
+    pub fn located(self, location: Option<Location>) -> Self {
+        if let Some(location) = location {
+            llvm!(LLVMSetCurrentDebugLocation2(self.raw, location.0));
+        }
+        self
+    }
+
+    pub fn call_with_type(&self, ty: Type, callee: Value, arguments: &[Value]) -> Value {
+        let mut raw: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
+        let count = raw.len() as u32;
+        Value(llvm!(LLVMBuildCall2(self.raw, ty.0, callee.0, raw.as_mut_ptr(), count, UNNAMED)))
+    }
+
+    /// Calls a function by name. If it is new, it is declared and given to `describe`.
+    pub fn call_named(
+        &self,
+        name: &str,
+        result: Type,
+        arguments: &[Value],
+        describe: impl FnOnce(Value),
+    ) -> Value {
+        let ty = result.function(&arguments.iter().map(|a| a.ty()).collect::<Vec<_>>());
+        let function = self.module.function(name).unwrap_or_else(|| {
+            let function = self.module.add_function(name, ty);
+            describe(function);
+            function
+        });
+        self.call_with_type(ty, function, arguments)
+    }
+
+    pub fn intrinsic(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        self.call_named(name, result, arguments, |_| {})
+    }
+
+    /// Makes a call like `old` (an `invoke`, if that is one) of another function, and erases `old`.
+    pub fn replace_call(old: Value, ty: Type, callee: Value, arguments: &[Value]) -> Value {
+        let builder = Self::before(old);
+        let new = if old.is(Opcode::LLVMInvoke) {
+            let mut raw: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
+            let (start, count) = (raw.as_mut_ptr(), raw.len() as u32);
+            let (then, unwind) = llvm!((LLVMGetNormalDest(old.0), LLVMGetUnwindDest(old.0)));
+            let invoke = LLVMBuildInvoke2;
+            Value(llvm!(invoke(builder.raw, ty.0, callee.0, start, count, then, unwind, UNNAMED)))
+        } else {
+            builder.call_with_type(ty, callee, arguments)
+        };
+        old.replace_with(new);
+        old.erase();
+        new
+    }
+
+    pub fn alloca(&self, ty: Type) -> Value {
+        Value(llvm!(LLVMBuildAlloca(self.raw, ty.0, UNNAMED)))
+    }
+
+    pub fn load(&self, ty: Type, address: Value) -> Value {
+        Value(llvm!(LLVMBuildLoad2(self.raw, ty.0, address.0, UNNAMED)))
+    }
+
+    pub fn store(&self, value: Value, address: Value) -> Value {
+        Value(llvm!(LLVMBuildStore(self.raw, value.0, address.0)))
+    }
+
+    pub fn copy(&self, to: Value, from: Value, size: u64) {
+        llvm!(LLVMBuildMemCpy(self.raw, to.0, 1, from.0, 1, self.module.word(size).0));
+    }
+
+    pub fn advance(&self, pointer: Value, mut bytes: Value) -> Value {
+        if bytes.is_zero() {
+            return pointer;
+        }
+        let byte = self.module.int(8).0;
+        Value(llvm!(LLVMBuildGEP2(self.raw, byte, pointer.0, &mut bytes.0, 1, UNNAMED)))
+    }
+
+    pub fn offset(&self, pointer: Value, bytes: u64) -> Value {
+        self.advance(pointer, self.module.word(bytes))
+    }
+
+    pub fn binary(&self, opcode: Opcode, left: Value, right: Value) -> Value {
+        Value(llvm!(LLVMBuildBinOp(self.raw, opcode, left.0, right.0, UNNAMED)))
+    }
+
+    pub fn compare(&self, predicate: Predicate, left: Value, right: Value) -> Value {
+        Value(llvm!(LLVMBuildICmp(self.raw, predicate, left.0, right.0, UNNAMED)))
+    }
+
+    pub fn equal(&self, left: Value, right: Value) -> Value {
+        self.compare(Predicate::LLVMIntEQ, left, right)
+    }
+
+    pub fn select(&self, condition: Value, yes: Value, no: Value) -> Value {
+        Value(llvm!(LLVMBuildSelect(self.raw, condition.0, yes.0, no.0, UNNAMED)))
+    }
+
+    pub fn cast(&self, opcode: Opcode, value: Value, ty: Type) -> Value {
+        Value(llvm!(LLVMBuildCast(self.raw, opcode, value.0, ty.0, UNNAMED)))
+    }
+
+    /// Converts a pointer or an unsigned integer to `i64`.
+    pub fn to_word(&self, value: Value) -> Value {
+        let word = self.module.int(64);
+        if value.ty().is_integer() {
+            Value(llvm!(LLVMBuildIntCast2(self.raw, value.0, word.0, 0, UNNAMED)))
+        } else {
+            self.cast(Opcode::LLVMPtrToInt, value, word)
+        }
+    }
+
+    pub fn freeze(&self, value: Value) -> Value {
+        Value(llvm!(LLVMBuildFreeze(self.raw, value.0, UNNAMED)))
+    }
+
+    pub fn phi(&self, ty: Type) -> Value {
+        Value(llvm!(LLVMBuildPhi(self.raw, ty.0, UNNAMED)))
+    }
+
+    pub fn field(&self, aggregate: Value, index: u32) -> Value {
+        Value(llvm!(LLVMBuildExtractValue(self.raw, aggregate.0, index, UNNAMED)))
+    }
+
+    pub fn lane(&self, vector: Value, lane: u32) -> Value {
+        let lane = self.module.word(lane.into());
+        Value(llvm!(LLVMBuildExtractElement(self.raw, vector.0, lane.0, UNNAMED)))
+    }
+
+    pub fn leaf(&self, value: Value, leaf: &Leaf) -> Value {
+        leaf.path.iter().fold(value, |value, &index| {
+            if value.ty().is_vector() { self.lane(value, index) } else { self.field(value, index) }
+        })
+    }
+
+    pub fn return_nothing(&self) -> Value {
+        Value(llvm!(LLVMBuildRetVoid(self.raw)))
+    }
+}
+
+impl Drop for Builder {
+    fn drop(&mut self) {
+        llvm!(LLVMDisposeBuilder(self.raw));
+    }
+}

@@ -1,0 +1,237 @@
+//! Debug information: places in the source, variables and their types.
+
+use std::iter::successors;
+
+use llvm_sys::core::*;
+use llvm_sys::debuginfo::*;
+use llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef};
+
+use super::{Value, bytes, text};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Location(pub(super) LLVMMetadataRef);
+
+#[derive(Clone, Copy)]
+pub struct DebugType(Node);
+
+/// A source variable that lives at an address.
+#[derive(Clone, Copy)]
+pub struct Variable {
+    pub address: Value,
+    pub location: Location,
+    node: Node,
+}
+
+/// The C API has no getter for most fields, so they are read by their place among the operands, as
+/// LLVM's `DebugInfoMetadata.h` gives it.
+#[derive(Clone, Copy)]
+struct Node(LLVMContextRef, LLVMMetadataRef);
+
+impl Node {
+    fn operands(self) -> Vec<Option<Value>> {
+        let node = llvm!(LLVMMetadataAsValue(self.0, self.1));
+        let mut operands =
+            vec![std::ptr::null_mut(); llvm!(LLVMGetMDNodeNumOperands(node)) as usize];
+        llvm!(LLVMGetMDNodeOperands(node, operands.as_mut_ptr()));
+        operands.into_iter().map(Value::new).collect()
+    }
+
+    fn wrap(self, operand: Value) -> Node {
+        Node(self.0, llvm!(LLVMValueAsMetadata(operand.0)))
+    }
+
+    fn child(self, index: usize) -> Option<Node> {
+        Some(self.wrap(self.operands().into_iter().nth(index)??))
+    }
+
+    fn text<'a>(self, index: usize) -> &'a [u8] {
+        self.operands().into_iter().nth(index).flatten().map_or(&[], Value::metadata_text)
+    }
+}
+
+impl Location {
+    fn new(raw: LLVMMetadataRef) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw))
+    }
+
+    pub fn line(self) -> u32 {
+        llvm!(LLVMDILocationGetLine(self.0))
+    }
+
+    pub fn column(self) -> u32 {
+        llvm!(LLVMDILocationGetColumn(self.0))
+    }
+
+    /// This place, and then each call that it was inlined from.
+    pub fn inlining(self) -> impl Iterator<Item = Location> {
+        successors(Some(self), |at| Self::new(llvm!(LLVMDILocationGetInlinedAt(at.0))))
+    }
+
+    /// The name of the function, with no generic arguments, if this is in its outermost scope.
+    pub fn function_name<'a>(self, module: super::Module) -> &'a [u8] {
+        let scope = Node(module.context(), llvm!(LLVMDILocationGetScope(self.0)));
+        match llvm!(LLVMGetMetadataKind(scope.1)) {
+            LLVMMetadataKind::LLVMDISubprogramMetadataKind => {
+                scope.text(2).split(|&byte| byte == b'<').next().unwrap_or_default()
+            }
+            _ => &[],
+        }
+    }
+
+    /// The directory and the name of the source file.
+    pub fn file<'a>(self) -> (&'a [u8], &'a [u8]) {
+        file_names(llvm!(LLVMDIScopeGetFile(LLVMDILocationGetScope(self.0))))
+    }
+}
+
+fn file_names<'a>(file: LLVMMetadataRef) -> (&'a [u8], &'a [u8]) {
+    if file.is_null() {
+        return (&[], &[]);
+    }
+    let part = |get: unsafe extern "C" fn(_, *mut u32) -> _| {
+        bytes(|length| {
+            let mut short = 0;
+            let start = llvm!(get(file, &mut short));
+            *length = short as usize;
+            start
+        })
+    };
+    (part(LLVMDIFileGetDirectory), part(LLVMDIFileGetFilename))
+}
+
+impl Variable {
+    pub fn name<'a>(self) -> &'a [u8] {
+        self.node.text(1)
+    }
+
+    pub fn ty(self) -> Option<DebugType> {
+        self.node.child(3).map(DebugType)
+    }
+}
+
+impl DebugType {
+    const BASE_TYPE: usize = 5;
+    const ELEMENTS: usize = 6;
+
+    pub fn name<'a>(self) -> &'a str {
+        text(|length| llvm!(LLVMDITypeGetName(self.0.1, length)))
+    }
+
+    pub fn size(self) -> u64 {
+        llvm!(LLVMDITypeGetSizeInBits(self.0.1)) / 8
+    }
+
+    pub fn offset(self) -> u64 {
+        llvm!(LLVMDITypeGetOffsetInBits(self.0.1)) / 8
+    }
+
+    pub fn is_pointer(self) -> bool {
+        const DW_TAG_POINTER_TYPE: u16 = 0x0f;
+        llvm!(LLVMGetDINodeTag(self.0.1)) == DW_TAG_POINTER_TYPE
+    }
+
+    /// What a pointer points to, or the type of a member.
+    pub fn base(self) -> Option<DebugType> {
+        self.0.child(Self::BASE_TYPE).map(DebugType)
+    }
+
+    /// The members of a struct, in the order of their declaration.
+    pub fn members(self) -> Vec<DebugType> {
+        const DW_TAG_STRUCTURE_TYPE: u16 = 0x13;
+        const DW_TAG_MEMBER: u16 = 0x0d;
+        let has_tag = |node: &Node, tag| llvm!(LLVMGetDINodeTag(node.1)) == tag;
+        let is_struct = has_tag(&self.0, DW_TAG_STRUCTURE_TYPE);
+        let list = is_struct.then(|| self.0.child(Self::ELEMENTS)).flatten();
+        let elements = list.map_or(Vec::new(), Node::operands).into_iter().flatten();
+        let nodes = elements.map(|element| self.0.wrap(element));
+        nodes.filter(|node| has_tag(node, DW_TAG_MEMBER)).map(DebugType).collect()
+    }
+}
+
+impl Value {
+    pub fn location(self) -> Option<Location> {
+        Location::new(llvm!(LLVMInstructionGetDebugLoc(self.0)))
+    }
+
+    pub fn set_location(self, location: Location) {
+        llvm!(LLVMInstructionSetDebugLoc(self.0, location.0));
+    }
+
+    /// An instruction's place, or failing that, the first line of its function.
+    pub fn location_or_function(self) -> Option<Location> {
+        self.location().or_else(|| self.block().function().first_line())
+    }
+
+    fn subprogram(self) -> Option<Node> {
+        let raw = llvm!(LLVMGetSubprogram(self.0));
+        (!raw.is_null()).then(|| Node(self.context(), raw))
+    }
+
+    pub fn first_line(self) -> Option<Location> {
+        let Node(context, scope) = self.subprogram()?;
+        let line = llvm!(LLVMDISubprogramGetLine(scope));
+        let outermost = std::ptr::null_mut();
+        Location::new(llvm!(LLVMDIBuilderCreateDebugLocation(context, line, 0, scope, outermost)))
+    }
+
+    /// A function's name in the source, with no path and no generic arguments.
+    pub fn source_name<'a>(self) -> &'a [u8] {
+        self.first_line().map_or(&[], |line| line.function_name(self.module()))
+    }
+
+    /// The directory, file, name and line of a global variable's declaration.
+    #[expect(clippy::type_complexity)]
+    pub fn declaration<'a>(self) -> Option<(&'a [u8], &'a [u8], &'a [u8], u32)> {
+        let mut count = 0;
+        let entries = llvm!(LLVMGlobalCopyAllMetadata(self.0, &mut count));
+        let is_described = |&node: &LLVMMetadataRef| {
+            let kind = llvm!(LLVMGetMetadataKind(node));
+            matches!(kind, LLVMMetadataKind::LLVMDIGlobalVariableExpressionMetadataKind)
+        };
+        let mut nodes =
+            (0..count as u32).map(|i| llvm!(LLVMValueMetadataEntriesGetMetadata(entries, i)));
+        let described = nodes.find(is_described);
+        llvm!(LLVMDisposeValueMetadataEntries(entries));
+        let variable = llvm!(LLVMDIGlobalVariableExpressionGetVariable(described?));
+        let (directory, file) = file_names(llvm!(LLVMDIVariableGetFile(variable)));
+        let line = llvm!(LLVMDIVariableGetLine(variable));
+        (line != 0).then(|| (directory, file, Node(self.context(), variable).text(1), line))
+    }
+
+    pub fn result_debug_type(self) -> Option<DebugType> {
+        let signature = self.subprogram()?.child(4)?;
+        signature.child(DebugType::BASE_TYPE)?.child(0).map(DebugType)
+    }
+
+    /// The variables that are declared just before an instruction, whole and at a plain address.
+    pub fn declared_variables(self) -> impl Iterator<Item = Variable> {
+        let some = |raw: llvm_sys::prelude::LLVMDbgRecordRef| (!raw.is_null()).then_some(raw);
+        let first = some(llvm!(LLVMGetFirstDbgRecord(self.0)));
+        let records = successors(first, move |&at| some(llvm!(LLVMGetNextDbgRecord(at))));
+        records.filter_map(move |record| {
+            if !matches!(
+                llvm!(LLVMDbgRecordGetKind(record)),
+                llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordDeclare
+            ) {
+                return None;
+            }
+            // Expressions are interned, so the empty one can be told by its address.
+            let expression = llvm!(LLVMDbgVariableRecordGetExpression(record));
+            if expression != self.empty_expression() {
+                return None;
+            }
+            Some(Variable {
+                address: Value::new(llvm!(LLVMDbgVariableRecordGetValue(record, 0)))?,
+                location: Location::new(llvm!(LLVMDbgRecordGetDebugLoc(record)))?,
+                node: Node(self.context(), llvm!(LLVMDbgVariableRecordGetVariable(record))),
+            })
+        })
+    }
+
+    fn empty_expression(self) -> LLVMMetadataRef {
+        let builder = llvm!(LLVMCreateDIBuilder(self.block().function().module().0));
+        let empty = llvm!(LLVMDIBuilderCreateExpression(builder, std::ptr::null_mut(), 0));
+        llvm!(LLVMDisposeDIBuilder(builder));
+        empty
+    }
+}

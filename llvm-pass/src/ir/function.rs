@@ -1,0 +1,112 @@
+//! Functions and their control flow.
+
+use std::iter::successors;
+
+use hashbrown::HashSet;
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
+
+use super::{Module, Opcode, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Block(pub(super) LLVMBasicBlockRef);
+
+unsafe extern "C" {
+    fn bsan_drop_variable_records(function: LLVMValueRef);
+}
+
+impl Block {
+    fn new(raw: LLVMBasicBlockRef) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw))
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Value> {
+        successors(Value::new(llvm!(LLVMGetFirstInstruction(self.0))), |at| at.next())
+    }
+
+    pub fn terminator(self) -> Value {
+        Value(llvm!(LLVMGetBasicBlockTerminator(self.0)))
+    }
+
+    /// The first instruction that others may be put before.
+    pub fn start(self) -> Value {
+        let is_pinned = |at: &Value| at.is_phi() || at.is(Opcode::LLVMLandingPad);
+        self.instructions().find(|at| !is_pinned(at)).expect("a block has a terminator")
+    }
+
+    pub fn successors(self) -> impl DoubleEndedIterator<Item = Block> {
+        let end = self.terminator().0;
+        (0..llvm!(LLVMGetNumSuccessors(end))).map(move |i| Block(llvm!(LLVMGetSuccessor(end, i))))
+    }
+
+    /// The terminators that lead here.
+    pub fn branches_here(self) -> impl Iterator<Item = Value> {
+        Value(llvm!(LLVMBasicBlockAsValue(self.0))).users().filter(|user| user.is_instruction())
+    }
+
+    pub fn function(self) -> Value {
+        Value(llvm!(LLVMGetBasicBlockParent(self.0)))
+    }
+
+    pub fn is_entry(self) -> bool {
+        self == self.function().entry()
+    }
+}
+
+impl Value {
+    pub fn module(self) -> Module {
+        Module(llvm!(LLVMGetGlobalParent(self.0)))
+    }
+
+    pub fn parameters(self) -> impl Iterator<Item = Value> {
+        (0..llvm!(LLVMCountParams(self.0))).map(move |i| Value(llvm!(LLVMGetParam(self.0, i))))
+    }
+
+    pub fn entry(self) -> Block {
+        Block(llvm!(LLVMGetEntryBasicBlock(self.0)))
+    }
+
+    /// The first instruction after the allocas that open the function.
+    pub fn body_start(self) -> Value {
+        let is_frame = |at: &Value| at.is_alloca() && at.operand(0).is_constant();
+        self.entry().instructions().find(|at| !is_frame(at)).expect("a block has a terminator")
+    }
+
+    pub fn blocks(self) -> impl Iterator<Item = Block> {
+        let first = Block::new(llvm!(LLVMGetFirstBasicBlock(self.0)));
+        successors(first, |block| Block::new(llvm!(LLVMGetNextBasicBlock(block.0))))
+    }
+
+    /// The reachable blocks, each after those that dominate it.
+    pub fn reverse_postorder(self) -> Vec<Block> {
+        let mut order = Vec::new();
+        let mut seen: HashSet<Block> = HashSet::from([self.entry()]);
+        let mut path = vec![(self.entry(), self.entry().successors())];
+        while let Some((block, successors)) = path.last_mut() {
+            if let Some(next) = successors.rfind(|&next| seen.insert(next)) {
+                path.push((next, next.successors()));
+            } else {
+                order.push(*block);
+                path.pop();
+            }
+        }
+        order.reverse();
+        order
+    }
+
+    /// The reachable instructions, each after those that dominate it.
+    pub fn instructions(self) -> Vec<Value> {
+        self.reverse_postorder().into_iter().flat_map(Block::instructions).collect()
+    }
+
+    /// For an instruction that leaves the function, the last place for code that must run first.
+    pub fn exit_point(self) -> Option<Value> {
+        let leaves = self.is(Opcode::LLVMRet) || self.is(Opcode::LLVMResume);
+        leaves.then(|| self.previous().filter(|call| call.is_must_tail_call()).unwrap_or(self))
+    }
+
+    /// Drops the records that tell a debugger where the function's variables are.
+    pub fn drop_variable_records(self) {
+        llvm!(bsan_drop_variable_records(self.0));
+    }
+}

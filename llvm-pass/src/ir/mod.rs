@@ -1,0 +1,45 @@
+//! Copyable handles on LLVM's objects, with the few operations that the stages need.
+//!
+//! A handle is valid while the pass runs, until its object is erased. Like LLVM's own, these
+//! methods expect the kind of value that they are about: `callee` wants a call.
+
+/// Calls LLVM's C API.
+macro_rules! llvm {
+    ($call:expr) => {
+        // SAFETY: every handle comes from the module that the host lent to this thread for the
+        // length of the pass, and the stages use none after erasing its object.
+        unsafe { $call }
+    };
+}
+
+mod attributes;
+mod builder;
+mod debug;
+mod function;
+mod module;
+mod types;
+mod value;
+
+pub use attributes::Position;
+pub use builder::Builder;
+pub use debug::{DebugType, Location, Variable};
+pub use function::Block;
+pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
+pub use module::Module;
+pub use types::{Leaf, Type};
+pub use value::Value;
+
+/// Borrows text that LLVM owns. Text that is not UTF-8 matches nothing that the pass looks for.
+fn text<'a>(get: impl FnOnce(&mut usize) -> *const std::ffi::c_char) -> &'a str {
+    str::from_utf8(bytes(get)).unwrap_or("")
+}
+
+fn bytes<'a>(get: impl FnOnce(&mut usize) -> *const std::ffi::c_char) -> &'a [u8] {
+    let mut length = 0;
+    let start = get(&mut length);
+    if start.is_null() { &[] } else { llvm!(std::slice::from_raw_parts(start.cast(), length)) }
+}
+
+fn c_string(text: &str) -> std::ffi::CString {
+    std::ffi::CString::new(text).expect("the pass's own names have no NUL")
+}

@@ -1,0 +1,330 @@
+//! Carries provenance across calls, by the protocol that [`bsan_abi::Thread`] describes.
+
+use std::mem::offset_of;
+
+use bsan_abi::{ARGUMENT_SLOTS, RETURN_SLOTS, Thread};
+use hashbrown::HashMap;
+
+use super::{Lowering, fast, runtime};
+use crate::ir::{Builder, Leaf, Module, Opcode, Position, Type, Value};
+use crate::markers::{HARMLESS, INTEGER, LENT};
+use crate::names;
+
+/// The collector can read the stack of a thread that waits in the kernel, but not its registers.
+const BLOCKING: &[&str] = &[
+    "syscall",
+    "read",
+    "readv",
+    "write",
+    "recv",
+    "recvfrom",
+    "recvmsg",
+    "accept",
+    "accept4",
+    "poll",
+    "ppoll",
+    "select",
+    "epoll_wait",
+    "sleep",
+    "usleep",
+    "nanosleep",
+    "clock_nanosleep",
+    "pause",
+    "sigwait",
+    "wait",
+    "waitpid",
+    "waitid",
+    "sem_wait",
+    "pthread_join",
+    "pthread_mutex_lock",
+    "pthread_cond_wait",
+    "pthread_cond_timedwait",
+    "pthread_barrier_wait",
+];
+
+/// The tests that slots were written for this function or call, and not left over.
+#[derive(Default)]
+pub struct Receipts {
+    arguments: Option<Receipt>,
+    results: HashMap<Value, Receipt>,
+    /// A variadic function's copy of the thread's block.
+    variadic: Option<Value>,
+    sets_site: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Receipt {
+    /// Slots must be read before this.
+    name_read: Value,
+    is_believed: Value,
+}
+
+/// Whether code other than a direct call from this module can reach the function.
+pub fn is_public(function: Value) -> bool {
+    let is_direct = |user: Value| user.is_call() && user.arguments().all(|value| value != function);
+    !function.is_local() || !function.users().all(is_direct)
+}
+
+/// The words among some values: the slot, the index of the value, and the place in it.
+fn slots(module: Module, types: impl Iterator<Item = Type>) -> Vec<(usize, usize, Leaf)> {
+    let leaves = types.enumerate().flat_map(|(index, ty)| {
+        module.leaves(ty).into_iter().filter(|leaf| !leaf.in_vector).map(move |leaf| (index, leaf))
+    });
+    let words = leaves.enumerate().filter(|(_, (_, leaf))| leaf.ty.is_word());
+    words.map(|(slot, (index, leaf))| (slot, index, leaf)).collect()
+}
+
+impl Lowering<'_> {
+    fn write_thread(&self, builder: &Builder, offset: usize, value: Value) {
+        builder.store(value, self.thread_field(builder, offset)).volatile();
+    }
+
+    fn read_thread(&self, builder: &Builder, offset: usize) -> Value {
+        builder.load(self.module.int(64), self.thread_field(builder, offset)).volatile()
+    }
+
+    fn receipt(&self, builder: &Builder, field: usize, name: Value) -> Receipt {
+        let name_read = self.read_thread(builder, field);
+        Receipt { name_read, is_believed: builder.equal(name_read, builder.to_word(name)) }
+    }
+
+    fn read_slot(&self, receipt: Receipt, offset: usize) -> Value {
+        let word = self.read_thread(&Builder::before(receipt.name_read), offset);
+        Builder::after(receipt.is_believed).select(receipt.is_believed, word, self.unknown())
+    }
+
+    fn argument_receipt(&mut self) -> Receipt {
+        if self.receipts.arguments.is_none() {
+            let builder = Builder::before(self.function.body_start());
+            let receipt = self.receipt(&builder, offset_of!(Thread, callee), self.function);
+            self.write_thread(&builder, offset_of!(Thread, callee), self.module.word(0));
+            self.receipts.arguments = Some(receipt);
+        }
+        self.receipts.arguments.expect("it was just set")
+    }
+
+    pub fn argument_provenance(&mut self, parameter: Value, offset: u64) -> Option<Value> {
+        let index = self.function.parameters().position(|other| other == parameter)?;
+        let at = Position::Parameter(index);
+        if self.function.has(at, INTEGER) || self.function.has(at, "byval") {
+            return None;
+        }
+        self.argument_slot(index, offset)
+    }
+
+    fn argument_slot(&mut self, index: usize, offset: u64) -> Option<Value> {
+        let slots = slots(self.module, self.function.parameters().map(Value::ty));
+        let (slot, ..) =
+            slots.into_iter().find(|(_, i, leaf)| (*i, leaf.offset) == (index, offset))?;
+        let receipt = (slot < ARGUMENT_SLOTS).then(|| self.argument_receipt())?;
+        Some(self.read_slot(receipt, offset_of!(Thread, arguments) + slot * 8))
+    }
+
+    /// The back end copies a `byval` argument, and the shadow must follow. With no address to copy
+    /// from, the null page supplies an empty one.
+    pub fn receive_copied_arguments(&mut self) {
+        for (index, parameter) in self.function.parameters().enumerate() {
+            let copied = self.function.attribute_type(Position::Parameter(index), "byval");
+            let Some(size) = copied.map(|ty| self.module.word(self.module.size_of(ty))) else {
+                continue;
+            };
+            let from = self.argument_slot(index, 0).unwrap_or(self.unknown());
+            let builder = &Builder::before(self.start);
+            runtime(
+                builder,
+                "__bsan_copy",
+                self.module.void(),
+                &[builder.to_word(parameter), from, size],
+            );
+            for exit in self.instructions.clone().into_iter().filter_map(Value::exit_point) {
+                self.clear(&Builder::before(exit), parameter, size, 8);
+            }
+        }
+    }
+
+    pub fn lower_va_start(&mut self, at: Value) {
+        let receipt = self.argument_receipt();
+        let copy = self.receipts.variadic.unwrap_or_else(|| {
+            let first = self.function.entry().start();
+            let copy = Builder::before(first).alloca(self.shared.thread.value_type()).aligned(8);
+            let builder = Builder::before(receipt.name_read);
+            builder.copy(copy, self.thread_field(&builder, 0), size_of::<Thread>() as u64);
+            copy
+        });
+        self.receipts.variadic = Some(copy);
+        let builder = Builder::after(at);
+        let is_believed = builder.cast(Opcode::LLVMZExt, receipt.is_believed, self.module.int(32));
+        let arguments = [at.operand(0), copy, is_believed];
+        builder.call_named("__bsan_va_start", self.module.void(), &arguments, |_| {});
+    }
+
+    fn result_receipt(&mut self, call: Value) -> Receipt {
+        if let Some(&receipt) = self.receipts.results.get(&call) {
+            return receipt;
+        }
+        let receipt =
+            self.receipt(&Builder::after(call), offset_of!(Thread, returner), call.callee());
+        self.receipts.results.insert(call, receipt);
+        receipt
+    }
+
+    pub fn result_provenance(&mut self, call: Value, offset: u64) -> Option<Value> {
+        let has_slots = call.intrinsic().is_none() && !call.callee().is_assembly();
+        if !has_slots || call.is_must_tail_call() || call.has(Position::Result, INTEGER) {
+            return None;
+        }
+        let slots = slots(self.module, std::iter::once(call.ty()));
+        let (slot, ..) = slots.into_iter().find(|(.., leaf)| leaf.offset == offset)?;
+        let receipt = (slot < RETURN_SLOTS).then(|| self.result_receipt(call))?;
+        Some(self.read_slot(receipt, offset_of!(Thread, returns) + slot * 8))
+    }
+
+    pub fn lower_return(&mut self, at: Value, is_public: bool) {
+        let slots = slots(self.module, at.operands().map(Value::ty));
+        if at.exit_point() != Some(at) || (slots.is_empty() && !is_public) {
+            return;
+        }
+        let builder = &Builder::before(at);
+        let slots = slots.into_iter().filter(|(slot, ..)| *slot < RETURN_SLOTS);
+        let words: Vec<_> = slots
+            .map(|(slot, _, leaf)| (slot, self.provenance_at(builder, at.operand(0), leaf.offset)))
+            .collect();
+        self.write_thread(builder, offset_of!(Thread, returner), self.function);
+        for (slot, word) in words {
+            self.write_thread(builder, offset_of!(Thread, returns) + slot * 8, word);
+        }
+    }
+
+    pub fn lower_call(&mut self, call: Value) {
+        if call.has(Position::Function, HARMLESS) || call.is_empty_assembly() {
+            return;
+        }
+        let (builder, callee) = (&Builder::before(call), call.callee());
+        let arguments: Vec<Value> = call.arguments().collect();
+        // A panic's message and location are constants, and not worth code in every function.
+        let is_panic = names::starts_panic(call);
+        let mut words = Vec::new();
+        for (slot, index, leaf) in slots(self.module, arguments.iter().map(|value| value.ty())) {
+            let (at, argument) = (Position::Parameter(index), arguments[index]);
+            let word = if call.has(at, "byval") {
+                builder.to_word(argument)
+            } else if call.has(at, LENT) || (is_panic && argument.is_constant()) {
+                self.unknown()
+            } else {
+                self.provenance_at(builder, argument, leaf.offset)
+            };
+            words.push((slot, index, leaf, word));
+        }
+        if !callee.is_assembly() {
+            self.note_site(builder, call);
+            if !(is_panic && words.iter().all(|(.., word)| *word == self.unknown())) {
+                self.write_arguments(builder, call, &words);
+            }
+            self.spill_registers_if_blocking(builder, callee);
+        }
+        let is_checked = callee.is_function()
+            && (!callee.is_declaration()
+                || names::is_rust_symbol(callee)
+                || callee.name().starts_with("__bsan_"));
+        let returns = !call.is_must_tail_call() && !call.call_has(Position::Function, "noreturn");
+        if !is_checked && returns && !call.is(Opcode::LLVMCallBr) {
+            self.forget_if_unchecked(call, &words);
+        }
+    }
+
+    fn write_arguments(
+        &mut self,
+        builder: &Builder,
+        call: Value,
+        words: &[(usize, usize, Leaf, Value)],
+    ) {
+        let signature = call.signature();
+        if words.is_empty() && !signature.is_variadic() {
+            return;
+        }
+        self.write_thread(builder, offset_of!(Thread, callee), call.callee());
+        let words = words.iter().filter(|(slot, ..)| *slot < ARGUMENT_SLOTS);
+        for (slot, .., word) in words.clone() {
+            self.write_thread(builder, offset_of!(Thread, arguments) + slot * 8, *word);
+        }
+        if !signature.is_variadic() {
+            return;
+        }
+        let mut slot = 0;
+        let number = |slot: usize| self.module.int(32).constant(slot.min(ARGUMENT_SLOTS) as u64);
+        let mut first = None;
+        for (index, argument) in call.arguments().enumerate() {
+            let is_unnamed = index >= signature.parameter_count();
+            first = first.or(is_unnamed.then_some(slot));
+            for leaf in self.module.leaves(argument.ty()).iter().filter(|leaf| !leaf.in_vector) {
+                if is_unnamed && slot < ARGUMENT_SLOTS {
+                    let is_word =
+                        leaf.ty.is_word() && !call.has(Position::Parameter(index), "byval");
+                    let value =
+                        if is_word { builder.leaf(argument, leaf) } else { self.module.word(0) };
+                    self.write_thread(builder, offset_of!(Thread, values) + slot * 8, value);
+                }
+                slot += 1;
+            }
+        }
+        self.write_thread(
+            builder,
+            offset_of!(Thread, first_variadic),
+            number(first.unwrap_or(slot)),
+        );
+        self.write_thread(builder, offset_of!(Thread, end_variadic), number(slot));
+    }
+
+    fn forget_if_unchecked(&mut self, call: Value, words: &[(usize, usize, Leaf, Value)]) {
+        let is_passed = |(_, index, leaf, word): &&(usize, usize, Leaf, Value)| {
+            let (at, argument) = (Position::Parameter(*index), call.operand(*index));
+            let may_be_pointer = leaf.ty.is_pointer() || *word != self.unknown();
+            may_be_pointer
+                && !call.has(at, "byval")
+                && !argument.is_zero()
+                && !argument.is_function()
+        };
+        let passed: Vec<_> = words.iter().filter(is_passed).collect();
+        if passed.is_empty() {
+            return;
+        }
+        let (builder, is_checked) = if call.callee().is_assembly() {
+            (Builder::after(call), self.module.int(1).zero())
+        } else {
+            let is_believed = self.result_receipt(call).is_believed;
+            (Builder::after(is_believed), is_believed)
+        };
+        for (_, index, leaf, word) in passed {
+            let address = builder.to_word(builder.leaf(call.operand(*index), leaf));
+            fast(&builder, "forget_unless", self.module.void(), &[is_checked, address, *word]);
+        }
+    }
+
+    fn spill_registers_if_blocking(&self, builder: &Builder, callee: Value) {
+        let name = callee.name().trim_start_matches(bsan_abi::intercept::PREFIX);
+        if callee.is_function() && BLOCKING.contains(&name) && !self.slots.has_dynamic() {
+            let module = self.module;
+            builder.intrinsic("llvm.eh.unwind.init", module.void(), &[]);
+            let clobber = module.clobber("~{rbx},~{r12},~{r13},~{r14},~{r15}");
+            builder.call_with_type(module.void().function(&[]), clobber, &[]);
+        }
+    }
+
+    fn note_site(&mut self, builder: &Builder, call: Value) {
+        let site = self.site(call);
+        if !site.is_zero() {
+            self.write_thread(builder, offset_of!(Thread, site), site);
+            self.receipts.sets_site = true;
+        }
+    }
+
+    /// The library function that called this one must find its own caller's site again.
+    pub fn restore_site(&mut self) {
+        if self.receipts.sets_site {
+            let saved = self.read_thread(&Builder::before(self.start), offset_of!(Thread, site));
+            for exit in self.instructions.iter().filter_map(|at| at.exit_point()) {
+                self.write_thread(&Builder::before(exit), offset_of!(Thread, site), saved);
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Turns markers into calls of the runtime.
+
+use bsan_abi::entry::fault;
+use bsan_abi::{RetagInfo, Site};
+
+use super::{Lowering, fast, runtime};
+use crate::ir::{Builder, Value};
+use crate::markers::{Marker, Retag};
+
+impl Lowering<'_> {
+    pub fn lower_marker(&mut self, marker: Marker, at: Value) {
+        let builder = &Builder::before(at);
+        let (module, void) = (self.module, self.module.void());
+        let address = |index| builder.to_word(at.operand(index));
+        match marker {
+            Marker::Read | Marker::Reborrow | Marker::Write => {
+                let word = self.provenance(builder, at.operand(0));
+                let is_short =
+                    at.operand(1).integer().is_some_and(|size| (0..1 << 32).contains(&size));
+                let name = match (marker, is_short) {
+                    (Marker::Write, true) => "write",
+                    (Marker::Write, false) => "write_any",
+                    (_, true) => "read",
+                    (_, false) => "read_any",
+                };
+                let site = self.check_site(builder, marker, at);
+                fast(builder, name, void, &[address(0), at.operand(1), word, site]);
+            }
+            Marker::Offset => {
+                let word = self.provenance(builder, at.operand(0));
+                if word != self.unknown() {
+                    fast(builder, "offset", void, &[address(0), address(1), word, self.site(at)]);
+                }
+            }
+            Marker::Span => {
+                let word = self.provenance(builder, at.operand(0));
+                let end = builder.to_word(builder.advance(at.operand(0), at.operand(1)));
+                fast(
+                    builder,
+                    "offset",
+                    void,
+                    &[address(0), end, word, self.check_site(builder, marker, at)],
+                );
+            }
+            Marker::Within => {
+                let check = Marker::from_code(at.operand(4));
+                let kind = match check {
+                    Marker::Offset => 2,
+                    Marker::Write => 1,
+                    _ => 0,
+                };
+                let (made, site) =
+                    (self.slot_site(at.operand(2)), self.check_site(builder, check, at));
+                let (size, length, kind) = (at.operand(1), at.operand(3), module.word(kind));
+                fast(
+                    builder,
+                    "within",
+                    void,
+                    &[address(0), size, address(2), length, kind, made, site],
+                );
+            }
+            Marker::Retag => self.lower_retag(builder, Retag(at)),
+            Marker::Update => {
+                let word = self.provenance(builder, at.operand(1));
+                self.store_word(builder, at.operand(0), at.operand(1), word);
+            }
+            Marker::Expose => {
+                let word = self.provenance(builder, at.operand(0));
+                runtime(builder, "__bsan_expose", void, &[address(0), word]);
+            }
+            Marker::Leave => {
+                let (frame, scope) = (self.frame(builder), self.scope(at.operand(0)));
+                runtime(builder, "__bsan_leave", void, &[frame, scope, self.site(at)]);
+            }
+            Marker::Caught => {
+                let scope = self.scope(at.operand(0));
+                let stack = builder.intrinsic("llvm.stacksave.p0", module.pointer(), &[]);
+                self.abandon_stack(builder, scope, stack);
+            }
+            Marker::Slot => {
+                let word = self.begin_slot(builder, at, at.operand(1));
+                self.known.insert((at, 0), word);
+            }
+            Marker::SlotEnd => {
+                let word = self.provenance(builder, at.operand(0));
+                runtime(builder, "__bsan_slot_end", void, &[word, self.site(at)]);
+            }
+            Marker::Unreachable => {
+                runtime(
+                    builder,
+                    "__bsan_fault",
+                    void,
+                    &[module.word(fault::UNREACHABLE), self.site(at)],
+                );
+            }
+            Marker::Enter | Marker::Assign => {}
+        }
+    }
+
+    fn check_site(&mut self, builder: &Builder, check: Marker, at: Value) -> Value {
+        let tag = if matches!(check, Marker::Reborrow | Marker::Span) { Site::REBORROW } else { 0 };
+        builder.offset(self.site(at), tag as u64)
+    }
+
+    fn scope(&self, enter: Value) -> Value {
+        self.module.int(32).constant(self.scopes[&enter])
+    }
+
+    /// Ends the protectors inside `scope`, and the slots below `stack`.
+    pub fn abandon_stack(&mut self, builder: &Builder, scope: Value, stack: Value) {
+        let arguments = [self.frame(builder), scope, builder.to_word(stack)];
+        runtime(builder, "__bsan_landed", self.module.void(), &arguments);
+    }
+
+    fn lower_retag(&mut self, builder: &Builder, retag: Retag) {
+        let module = self.module;
+        let parent = self.provenance(builder, retag.pointer());
+        let (scope, frame) = match retag.scope() {
+            Some(enter) => (self.scopes[&enter], self.frame(builder)),
+            None => (0, module.word(0)),
+        };
+        let info = module.word(retag.flags().0 | scope << RetagInfo::SCOPE_SHIFT);
+        let is_argument = retag.scope().is_some() && !retag.flags().has(RetagInfo::IN_PLACE);
+        let site = if is_argument { self.argument_site(retag.0) } else { self.site(retag.0) };
+        let address = builder.to_word(retag.pointer());
+        let arguments =
+            [address, retag.size(), parent, site, info, frame, builder.to_word(retag.cells())];
+        let word = runtime(builder, "__bsan_retag", module.int(64), &arguments);
+        self.known.insert((retag.0, 0), word);
+    }
+}

@@ -1,0 +1,84 @@
+//! Makes an allocation of a global variable when its provenance is first needed.
+
+use bsan_abi::entry::global;
+
+use super::{Shared, fast};
+use crate::ir::{Builder, Linkage, Value};
+use crate::names;
+
+impl Shared {
+    /// Its size and flags, unless the linker decides where it ends.
+    fn describe(&self, variable: Value) -> Option<(u64, u64)> {
+        let ty = variable.value_type();
+        if variable.has_section() || !ty.is_sized() || !variable.ty().is_pointer() {
+            return None;
+        }
+        let is_ours = variable.is_local()
+            || matches!(
+                variable.linkage(),
+                Linkage::LLVMExternalLinkage
+                    | Linkage::LLVMLinkOnceODRLinkage
+                    | Linkage::LLVMWeakODRLinkage
+            );
+        let is_exact = is_ours && (!variable.is_declaration() || names::is_rust_symbol(variable));
+        let flags = [
+            (variable.is_read_only() && !variable.is_declaration(), global::READ_ONLY),
+            (variable.is_thread_local(), global::THREAD_LOCAL),
+            (!is_exact, global::DECLARATION),
+            (variable.is_anonymous() && variable.is_read_only(), global::ANONYMOUS),
+        ];
+        let flags = flags.iter().filter(|(applies, _)| *applies).map(|(_, flag)| flag).sum();
+        Some((self.module.size_of(ty), flags))
+    }
+
+    /// `address` differs from `variable` only for a thread-local.
+    pub fn global_provenance(
+        &mut self,
+        builder: &Builder,
+        variable: Value,
+        address: Value,
+    ) -> Value {
+        let module = self.module;
+        let is_resolved = variable.is_thread_local() == (variable != address);
+        let Some((size, flags)) = self.describe(variable).filter(|_| is_resolved) else {
+            return module.word(bsan_abi::Provenance::UNKNOWN.0);
+        };
+        let mut cache = *self.caches.entry(variable).or_insert_with(|| {
+            let cache = module.add_private("bsan.word", module.word(u64::MAX)).aligned(8);
+            if variable.is_thread_local() {
+                cache.make_thread_local();
+            }
+            cache
+        });
+        if variable.is_thread_local() {
+            cache = builder.intrinsic("llvm.threadlocal.address.p0", module.pointer(), &[cache]);
+        }
+        let site = self.sites.of_global(module, variable);
+        let arguments =
+            [cache, builder.to_word(address), module.word(size), module.word(flags), site];
+        fast(builder, "global", module.int(64), &arguments)
+    }
+
+    /// Starts the runtime, and announces the variables that others can only declare.
+    pub fn add_constructor(&mut self) {
+        let module = self.module;
+        let function = module.add_function("bsan.constructor", module.void().function(&[]));
+        function.set_linkage(Linkage::LLVMInternalLinkage);
+        let builder = &Builder::at_end(function.add_block());
+        builder.call_named("__bsan_init", module.void(), &[], |_| {});
+        for variable in std::mem::take(&mut self.globals) {
+            let is_exported = variable.linkage() == Linkage::LLVMExternalLinkage
+                && !variable.is_declaration()
+                && !variable.is_thread_local()
+                && !names::is_rust_symbol(variable);
+            if let Some((size, flags)) = self.describe(variable).filter(|_| is_exported) {
+                let site = self.sites.of_global(module, variable);
+                let arguments =
+                    [builder.to_word(variable), module.word(size), module.word(flags), site];
+                builder.call_named("__bsan_global", module.int(64), &arguments, |_| {});
+            }
+        }
+        builder.return_nothing();
+        module.add_constructor(function);
+    }
+}

@@ -1,0 +1,64 @@
+//! Sends calls of libc and of allocators to the wrapper's interceptors.
+
+use bsan_abi::intercept::{ALLOCATORS, FUNCTIONS, PREFIX};
+
+use crate::ir::{Builder, Linkage, Module, Position, Value};
+use crate::markers::HARMLESS;
+use crate::names;
+
+pub fn redirect(module: Module) {
+    for function in module.functions() {
+        let name = names::allocator_name(function);
+        if let Some((_, interceptor)) = ALLOCATORS.iter().find(|(allocator, _)| *allocator == name)
+        {
+            redirect_allocator(module, function, interceptor);
+        } else if function.is_declaration()
+            && function.linkage() == Linkage::LLVMExternalLinkage
+            && FUNCTIONS.contains(&name.as_str())
+        {
+            redirect_library(module, function);
+        }
+    }
+}
+
+fn calls_of(function: Value) -> Vec<Value> {
+    function.users().filter(|user| user.is_call() && user.callee() == function).collect()
+}
+
+fn redirect_library(module: Module, function: Value) {
+    let name = format!("{PREFIX}{}", function.name());
+    let interceptor = module.add_function(&name, function.value_type());
+    interceptor.add(Position::Function, "nonlazybind");
+    for attribute in ["nounwind", "noreturn", "returns_twice"] {
+        if function.has(Position::Function, attribute) {
+            interceptor.add(Position::Function, attribute);
+        }
+    }
+    // Only calls move, so that the function's address is the same in all code.
+    for call in
+        calls_of(function).into_iter().filter(|call| !call.has(Position::Function, HARMLESS))
+    {
+        call.set_callee(interceptor);
+    }
+}
+
+fn redirect_allocator(module: Module, allocator: Value, name: &str) {
+    for call in calls_of(allocator) {
+        let arguments: Vec<Value> = call.arguments().chain([allocator]).collect();
+        let ty = call.ty().function(&arguments.iter().map(|value| value.ty()).collect::<Vec<_>>());
+        let interceptor = module.function(name).unwrap_or_else(|| module.add_function(name, ty));
+        interceptor.add(Position::Function, "nonlazybind");
+        Builder::replace_call(call, ty, interceptor, &arguments);
+    }
+}
+
+/// An allocator that was inlined could no longer be intercepted.
+pub fn keep_allocators_whole(module: Module) {
+    for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        let name = names::allocator_name(function);
+        if ALLOCATORS.iter().any(|(allocator, _)| *allocator == name) {
+            function.remove(Position::Function, &["alwaysinline"]);
+            function.add(Position::Function, "noinline");
+        }
+    }
+}

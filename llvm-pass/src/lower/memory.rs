@@ -1,0 +1,172 @@
+//! Keeps shadow memory in step with stores, copies and atomic operations.
+
+use super::{Lowering, fast, runtime};
+use crate::ir::{Builder, Opcode, Value};
+use crate::mark::VectorAccess;
+
+/// Longer ranges of shadow are cleared and copied by the runtime.
+const INLINE_BYTES: u64 = 64;
+const PAGE_BYTES: u64 = 1 << bsan_abi::memory::CARD_SHIFT;
+
+impl Lowering<'_> {
+    pub fn lower_access(&mut self, at: Value) {
+        let Some((address, ty)) = at.access() else { return };
+        if !address.ty().is_pointer() || self.slots.is_plain(address) {
+            return;
+        }
+        if at.is_atomic() && self.may_carry_pointer(at) {
+            return self.lower_atomic(at, address);
+        }
+        if at.is(Opcode::LLVMLoad) {
+            return;
+        }
+        // This comes first, because an atomic store may hand the memory to another thread.
+        let builder = &Builder::before(at);
+        let mut words = Vec::new();
+        if !at.is_atomic() {
+            for leaf in self.module.words(ty) {
+                let word = self.provenance_at(builder, at.operand(0), leaf.offset);
+                words.extend((word != self.unknown()).then_some((leaf, word)));
+            }
+        }
+        let size = self.module.stored_size(ty);
+        if words.len() as u64 * 8 < size {
+            self.clear(builder, address, self.module.word(size), at.alignment());
+        }
+        for (leaf, word) in words {
+            let value = builder.leaf(at.operand(0), &leaf);
+            self.store_word(builder, builder.offset(address, leaf.offset), value, word);
+        }
+    }
+
+    pub fn store_word(&mut self, builder: &Builder, address: Value, value: Value, word: Value) {
+        let name = if address.base().is_alloca() { "store_local" } else { "store" };
+        let value = builder.freeze(builder.to_word(value));
+        fast(builder, name, self.module.void(), &[builder.to_word(address), value, word]);
+    }
+
+    /// A store that runs into the next word leaves that word's shadow alone: it is the store to a
+    /// pointer's first byte that clears it, and any other changes its value or keeps its meaning.
+    pub fn clear(&mut self, builder: &Builder, address: Value, size: Value, alignment: u64) {
+        let (void, start) = (self.module.void(), builder.to_word(address));
+        let is_local = address.base().is_alloca();
+        match size.integer().map(|size| size as u64) {
+            Some(0) => {}
+            Some(size) if size <= INLINE_BYTES && (alignment >= 8 || size < 8) && is_local => {
+                fast(builder, "clear_local", void, &[start, self.module.word(size.div_ceil(8))]);
+            }
+            Some(size) if size <= INLINE_BYTES && (alignment >= size || size < 8) => {
+                fast(builder, "clear_words", void, &[start, self.module.word(size.div_ceil(8))]);
+            }
+            Some(size) if size <= PAGE_BYTES && !is_local => {
+                fast(builder, "clear_short", void, &[start, self.module.word(size)]);
+            }
+            _ => _ = runtime(builder, "__bsan_clear", void, &[start, builder.to_word(size)]),
+        }
+    }
+
+    pub fn lower_intrinsic(&mut self, at: Value) {
+        let alignment = |index| {
+            at.attribute_number(crate::ir::Position::Parameter(index), "align").unwrap_or(1)
+        };
+        if at.is_copy() || at.calls_intrinsic("memset") {
+            let (to, from, size) = (at.operand(0), at.operand(1), at.operand(2));
+            if !to.ty().is_pointer() || self.slots.is_plain(to) {
+                return;
+            }
+            let builder = &Builder::after(at);
+            let is_short = size.integer().is_some_and(|size| (0..8).contains(&size));
+            if !from.ty().is_pointer() || is_short || self.slots.is_plain(from) {
+                self.clear(builder, to, size, alignment(0));
+            } else {
+                self.copy(builder, to, from, size, alignment(0).min(alignment(1)));
+            }
+        } else if let Some(access) = VectorAccess::of(at).filter(|access| access.writes) {
+            let builder = &Builder::before(at);
+            for (address, size) in access.lanes(builder) {
+                self.clear(builder, address, size, 1);
+            }
+        } else if at.calls_intrinsic("va_start") {
+            self.lower_va_start(at);
+        } else if at.calls_intrinsic("va_end") {
+            // The System V ABI keeps six registers, at the address in the list's third word.
+            let builder = &Builder::before(at);
+            let saved = builder.load(self.module.pointer(), builder.offset(at.operand(0), 16));
+            self.clear(builder, saved, self.module.word(48), 8);
+        } else if at.calls_intrinsic("va_copy") {
+            const LIST_BYTES: u64 = 24;
+            self.clear(&Builder::after(at), at.operand(0), self.module.word(LIST_BYTES), 8);
+        } else if at.calls_intrinsic("stackrestore") {
+            let no_protectors = self.module.int(32).constant(u32::MAX.into());
+            self.abandon_stack(&Builder::before(at), no_protectors, at.operand(0));
+        }
+    }
+
+    fn copy(&mut self, builder: &Builder, to: Value, from: Value, size: Value, alignment: u64) {
+        let void = self.module.void();
+        let arguments = [to, from, size].map(|value| builder.to_word(value));
+        let is_local = to.base().is_alloca();
+        match size.integer().map(|size| size as u64) {
+            Some(size) if size <= INLINE_BYTES && size % 8 == 0 && alignment >= 8 && is_local => {
+                fast(builder, "copy_local", void, &arguments)
+            }
+            Some(size) if size <= PAGE_BYTES && !is_local && !from.base().is_alloca() => {
+                fast(builder, "copy_short", void, &arguments)
+            }
+            _ => runtime(builder, "__bsan_copy", void, &arguments),
+        };
+    }
+
+    /// Clang moves every atomic pointer as an integer. rustc does so only for arithmetic, whose
+    /// result it casts back at once.
+    fn may_carry_pointer(&self, at: Value) -> bool {
+        let ty = at.access().expect("it accesses memory").1;
+        let is_cast_back =
+            || at.is(Opcode::LLVMAtomicRMW) && at.has_metadata(crate::markers::POINTER_NOTE);
+        ty.is_pointer() || (ty.is_i64() && (!self.shared.is_rust || is_cast_back()))
+    }
+
+    /// The operation and its shadow update happen under one lock.
+    fn lower_atomic(&mut self, at: Value, address: Value) {
+        let (module, word_type) = (self.module, self.module.int(64));
+        let (before, after) = (&Builder::before(at), &Builder::after(at));
+        let given = match at.opcode() {
+            Some(Opcode::LLVMStore) => Some(at.operand(0)),
+            Some(Opcode::LLVMAtomicCmpXchg) => Some(at.operand(2)),
+            Some(Opcode::LLVMAtomicRMW) if at.is_exchange() => Some(at.operand(1)),
+            _ => None,
+        };
+        let given = given.map(|value| (before.to_word(value), self.provenance(before, value)));
+        let place = before.to_word(address);
+        // The lock must not move past the operation, so LLVM is told nothing about its effects.
+        let lock = |builder: &Builder, name, result, argument| {
+            builder.call_named(name, result, &[argument], |function| {
+                function.add(crate::ir::Position::Function, "nounwind");
+            })
+        };
+        let token = lock(before, "__bsan_atomic_lock", word_type, place);
+        if at.is(Opcode::LLVMStore) {
+            let (value, word) = given.expect("a store has a value");
+            self.store_word(before, address, value, word);
+        } else {
+            let is_conditional = at.is(Opcode::LLVMAtomicCmpXchg);
+            let old = after.to_word(if is_conditional { after.field(at, 0) } else { at });
+            let old_word = fast(after, "load", word_type, &[place, old]);
+            self.known.insert((at, 0), old_word);
+            let new = match given {
+                Some((value, word)) if is_conditional => {
+                    let won = after.field(at, 1);
+                    Some((after.select(won, value, old), after.select(won, word, old_word)))
+                }
+                None if at.is(Opcode::LLVMAtomicRMW) => at
+                    .applied_operation()
+                    .map(|opcode| (after.binary(opcode, old, at.operand(1)), old_word)),
+                other => other,
+            };
+            if let Some((value, word)) = new {
+                self.store_word(after, address, value, word);
+            }
+        }
+        lock(after, "__bsan_atomic_unlock", module.void(), token);
+    }
+}

@@ -1,0 +1,202 @@
+//! The third stage: gives pointers their provenance words, and turns markers into runtime calls.
+//!
+//! A word is computed only when something needs it. It travels beside its pointer in SSA form,
+//! through the thread's slots across calls, and through shadow memory when the pointer is stored.
+
+mod calls;
+mod events;
+mod globals;
+mod intercept;
+mod memory;
+mod provenance;
+mod sites;
+mod slots;
+
+pub use intercept::keep_allocators_whole;
+
+use bsan_abi::{THREAD_SYMBOL, Thread};
+use hashbrown::HashMap;
+
+use crate::ir::{Builder, Module, Opcode, Position, Type, Value};
+use crate::markers::{Marker, RUNTIME_MEMORY};
+use crate::{expand, mark, names};
+
+pub fn run(module: Module) {
+    if module.has_named_metadata(mark::DONE) {
+        return;
+    }
+    module.add_named_metadata(mark::DONE);
+    let functions = module.functions();
+    if functions.iter().all(|function| function.is_declaration()) && module.globals().is_empty() {
+        return;
+    }
+    intercept::redirect(module);
+    let mut shared = Shared::new(module);
+    // Lowering takes the address of every function, so this is decided first.
+    let checked = functions.into_iter().filter(|&function| mark::is_checked(function));
+    let checked: Vec<_> = checked.map(|function| (function, calls::is_public(function))).collect();
+    for (function, is_public) in checked {
+        Lowering::new(&mut shared, function).run(is_public);
+    }
+    shared.add_constructor();
+}
+
+/// What the functions of a module have in common.
+struct Shared {
+    module: Module,
+    is_rust: bool,
+    thread: Value,
+    sites: sites::Sites,
+    /// For each global variable, the one that caches its provenance.
+    caches: HashMap<Value, Value>,
+    /// The program's own global variables.
+    globals: Vec<Value>,
+}
+
+impl Shared {
+    fn new(module: Module) -> Self {
+        let globals = module.globals();
+        let thread =
+            module.add_global(THREAD_SYMBOL, module.int(8).array(size_of::<Thread>() as u64));
+        thread.aligned(8).make_initial_exec();
+        let is_rust = names::is_rust(module);
+        Self { module, is_rust, thread, sites: Default::default(), caches: HashMap::new(), globals }
+    }
+}
+
+/// One function that is being lowered.
+struct Lowering<'a> {
+    shared: &'a mut Shared,
+    module: Module,
+    function: Value,
+    /// The instructions that it had at first.
+    instructions: Vec<Value>,
+    /// The provenance of the word at an offset in a value.
+    known: HashMap<(Value, u64), Value>,
+    /// Phis of provenance whose inputs are still to be found: the original, the offset, the new.
+    open_phis: Vec<(Value, u64, Value)>,
+    /// A placeholder that the function's own code follows.
+    start: Value,
+    receipts: calls::Receipts,
+    slots: slots::Slots,
+    scopes: HashMap<Value, u64>,
+    uses_frame: bool,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(shared: &'a mut Shared, function: Value) -> Self {
+        let module = shared.module;
+        remove_trivial_phis(function);
+        let instructions = function.instructions();
+        let slots = slots::Slots::new(module, &instructions);
+        let start = Builder::before(function.body_start()).freeze(module.word(0));
+        let enters = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Enter));
+        Self {
+            scopes: enters.copied().zip(1..).collect(),
+            shared,
+            module,
+            function,
+            instructions,
+            known: HashMap::new(),
+            open_phis: Vec::new(),
+            start,
+            receipts: Default::default(),
+            slots,
+            uses_frame: false,
+        }
+    }
+
+    fn run(mut self, is_public: bool) {
+        self.receive_copied_arguments();
+        for at in self.instructions.clone() {
+            if let Some(marker) = Marker::of(at) {
+                self.lower_marker(marker, at);
+            } else if at.access().is_some() {
+                self.lower_access(at);
+            } else if at.intrinsic().is_some() {
+                self.lower_intrinsic(at);
+            } else if at.is_call() {
+                self.lower_call(at);
+            } else if at.is(Opcode::LLVMRet) {
+                self.lower_return(at, is_public);
+            }
+        }
+        self.close_phis();
+        self.lower_slots();
+        self.restore_site();
+        self.remove_markers();
+        self.start.erase();
+        // The runtime tells frames apart by address. The rest has had its turn with the inliner.
+        if self.uses_frame || !self.function.has(Position::Function, "alwaysinline") {
+            self.function.remove(Position::Function, &["alwaysinline"]);
+            self.function.add(Position::Function, "noinline");
+        }
+    }
+
+    fn remove_markers(&self) {
+        let all = self.function.blocks().flat_map(|block| block.instructions());
+        let markers: Vec<_> = all.filter_map(|at| Some((at, Marker::of(at)?))).collect();
+        for (at, marker) in markers {
+            match marker {
+                Marker::Retag | Marker::Assign | Marker::Slot => at.replace_with(at.operand(0)),
+                Marker::Enter => at.replace_with(self.unknown()),
+                _ => {}
+            }
+            at.erase();
+        }
+    }
+
+    fn unknown(&self) -> Value {
+        self.module.word(bsan_abi::Provenance::UNKNOWN.0)
+    }
+
+    /// The address of a field of the thread's block.
+    fn thread_field(&self, builder: &Builder, offset: usize) -> Value {
+        let name = "llvm.threadlocal.address.p0";
+        let block = builder.intrinsic(name, self.module.pointer(), &[self.shared.thread]);
+        builder.offset(block, offset as u64)
+    }
+
+    fn frame(&mut self, builder: &Builder) -> Value {
+        self.uses_frame = true;
+        let name = "llvm.addressofreturnaddress.p0";
+        builder.to_word(builder.intrinsic(name, self.module.pointer(), &[]))
+    }
+}
+
+/// Code that follows an `invoke` must come before any use of its result, which a phi would not.
+fn remove_trivial_phis(function: Value) {
+    for block in function.reverse_postorder() {
+        while let Some(phi) = block.instructions().next().filter(|at| at.is_phi()) {
+            let [(value, _)] = phi.incoming().take(2).collect::<Vec<_>>()[..] else { break };
+            phi.replace_with(value);
+            phi.erase();
+        }
+    }
+}
+
+/// Calls a function of the runtime that leaves the program's memory and the call slots alone.
+fn runtime(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
+    builder.call_named(name, result, arguments, |function| {
+        for attribute in ["nounwind", "nonlazybind", "nomerge"] {
+            function.add(Position::Function, attribute);
+        }
+        function.add_number(Position::Function, "memory", RUNTIME_MEMORY);
+    })
+}
+
+/// Calls a function of `fast_paths.ll`.
+fn fast(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
+    const READS_RUNTIME_MEMORY: u64 = RUNTIME_MEMORY & 0x5555;
+    builder.call_named(&format!("{}{name}", expand::PREFIX), result, arguments, |function| {
+        function.add(Position::Function, "nounwind");
+        let (memory, attribute) = match name {
+            // It always gives the same answer, so LLVM may merge, sink or drop it.
+            "global" => (0, "willreturn"),
+            "load" => (READS_RUNTIME_MEMORY, "willreturn"),
+            _ => (RUNTIME_MEMORY, "nomerge"),
+        };
+        function.add_number(Position::Function, "memory", memory);
+        function.add(Position::Function, attribute);
+    })
+}

@@ -1,0 +1,139 @@
+//! Makes allocations of the stack slots whose provenance is needed, and clears their shadow.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::{Lowering, runtime};
+use crate::ir::{Builder, Module, Opcode, Value};
+use crate::markers::Marker;
+
+pub struct Slots {
+    all: Vec<Value>,
+    /// Those that never hold a pointer, and so need no shadow.
+    plain: HashSet<Value>,
+    /// For each that is an allocation, a variable with the word of its current lifetime.
+    words: HashMap<Value, Value>,
+    has_dynamic: bool,
+}
+
+impl Slots {
+    pub fn new(module: Module, instructions: &[Value]) -> Self {
+        let all: Vec<Value> = instructions.iter().copied().filter(|at| at.is_alloca()).collect();
+        let is_tiny = |slot: Value| module.fixed_size(slot).is_some_and(|size| size < 8);
+        Self {
+            plain: all
+                .iter()
+                .copied()
+                .filter(|&slot| is_tiny(slot) || !may_receive_pointer(module, slot))
+                .collect(),
+            has_dynamic: all.iter().any(|&slot| module.fixed_size(slot).is_none()),
+            words: HashMap::new(),
+            all,
+        }
+    }
+
+    pub fn is_plain(&self, address: Value) -> bool {
+        self.plain.contains(&address.base())
+    }
+
+    pub fn has_dynamic(&self) -> bool {
+        self.has_dynamic
+    }
+}
+
+fn may_receive_pointer(module: Module, address: Value) -> bool {
+    address.users().any(|user| match user.opcode() {
+        Some(Opcode::LLVMGetElementPtr) => may_receive_pointer(module, user),
+        Some(Opcode::LLVMLoad | Opcode::LLVMICmp) => false,
+        Some(Opcode::LLVMStore) => {
+            let value = user.operand(0);
+            value == address || !(value.integer().is_some() || module.words(value.ty()).is_empty())
+        }
+        _ if user.is_copy() => user.operand(0) == address,
+        _ if user.calls_intrinsic("lifetime") || user.calls_intrinsic("memset") => false,
+        _ => !Marker::of(user).is_some_and(|marker| marker.is_check() || marker == Marker::Within),
+    })
+}
+
+impl Lowering<'_> {
+    pub fn slot_provenance(&mut self, builder: &Builder, slot: Value) -> Value {
+        let word_type = self.module.int(64);
+        let variable = *self.slots.words.entry(slot).or_insert_with(|| {
+            let variable = Builder::before(self.function.entry().start()).alloca(word_type);
+            Builder::before(self.start).store(word_type.zero(), variable);
+            variable
+        });
+        builder.load(word_type, variable)
+    }
+
+    pub fn begin_slot(&mut self, builder: &Builder, slot: Value, size: Value) -> Value {
+        let arguments = [builder.to_word(slot), size, self.slot_site(slot)];
+        runtime(builder, "__bsan_slot_begin", self.module.int(64), &arguments)
+    }
+
+    pub fn lower_slots(&mut self) {
+        let returns = self.instructions.iter().filter(|at| at.is(Opcode::LLVMRet));
+        let exits: Vec<Value> = returns.filter_map(|at| at.exit_point()).collect();
+        for slot in std::mem::take(&mut self.slots.all) {
+            match self.module.fixed_size(slot) {
+                Some(size) => self.lower_fixed_slot(slot, self.module.word(size), &exits),
+                None => self.lower_dynamic_slot(slot),
+            }
+        }
+        if self.slots.has_dynamic {
+            let stack = Builder::before(self.start).intrinsic(
+                "llvm.stacksave.p0",
+                self.module.pointer(),
+                &[],
+            );
+            for exit in exits {
+                let no_protectors = self.module.int(32).constant(u32::MAX.into());
+                self.abandon_stack(&Builder::before(exit), no_protectors, stack);
+            }
+        }
+    }
+
+    fn lower_fixed_slot(&mut self, slot: Value, size: Value, exits: &[Value]) {
+        let marks =
+            |name| slot.users().filter(|user| user.calls_intrinsic(name)).collect::<Vec<_>>();
+        let (mut starts, mut ends) = (marks("lifetime.start"), marks("lifetime.end"));
+        if starts.is_empty() {
+            let is_early = self
+                .function
+                .entry()
+                .instructions()
+                .take_while(|&at| at != self.start)
+                .any(|at| at == slot);
+            starts.push(if is_early { self.start } else { slot });
+        }
+        if ends.is_empty() {
+            ends.extend(exits);
+        }
+        let variable = self.slots.words.get(&slot).copied();
+        for start in starts {
+            let Some(variable) = variable else { break };
+            let builder = &Builder::after(start);
+            builder.store(self.begin_slot(builder, slot, size), variable);
+        }
+        for end in ends {
+            let builder = &Builder::before(end);
+            if let Some(variable) = variable {
+                let arguments = [builder.load(self.module.int(64), variable), self.site(end)];
+                runtime(builder, "__bsan_slot_end", self.module.void(), &arguments);
+            }
+            // Unchecked code may later keep the same address here, and hand the place to checked code.
+            if !self.slots.is_plain(slot) {
+                self.clear(builder, slot, size, slot.alignment());
+            }
+        }
+    }
+
+    /// It ends when the stack is given back.
+    fn lower_dynamic_slot(&mut self, slot: Value) {
+        if let Some(&variable) = self.slots.words.get(&slot) {
+            let builder = &Builder::after(slot);
+            let element = self.module.word(self.module.size_of(slot.allocated_type()));
+            let size = builder.binary(Opcode::LLVMMul, builder.to_word(slot.operand(0)), element);
+            builder.store(self.begin_slot(builder, slot, size), variable);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Puts a check before everything that touches memory.
+
+use super::Body;
+use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
+use crate::ir::{Builder, Opcode, Position, Predicate, Value};
+use crate::markers::{HARMLESS, Marker};
+
+pub fn mark(body: &Body) {
+    for &at in &body.instructions {
+        if let Some((address, ty)) = at.access() {
+            let builder = Builder::before(at);
+            let size = body.module.word(body.module.stored_size(ty));
+            match at.opcode() {
+                Some(Opcode::LLVMLoad) => check(&builder, Marker::Read, address, size),
+                Some(Opcode::LLVMAtomicCmpXchg) => compare_exchange(&builder, at, size),
+                _ => check(&builder, Marker::Write, address, size),
+            }
+        } else if at.is_call() {
+            call(body, at);
+        } else if body.is_rust && at.is(Opcode::LLVMGetElementPtr) {
+            arithmetic(body, at);
+        } else if body.is_rust && at.is(Opcode::LLVMUnreachable) {
+            unreachable(at);
+        }
+    }
+}
+
+fn check(builder: &Builder, marker: Marker, address: Value, size: Value) {
+    if address.ty().is_pointer() && !size.is_zero() {
+        marker.emit(builder, &[address, builder.to_word(size)]);
+    }
+}
+
+/// A failed exchange only reads. The check must come first, because a successful one may let another
+/// thread free the memory, so the outcome is predicted.
+fn compare_exchange(builder: &Builder, at: Value, size: Value) {
+    let (address, expected) = (at.operand(0), at.operand(1));
+    check(builder, Marker::Read, address, size);
+    let current = builder.load(expected.ty(), address).aligned(at.alignment()).relaxed();
+    let written = builder.select(builder.equal(current, expected), size, size.ty().zero());
+    check(builder, Marker::Write, address, written);
+}
+
+fn call(body: &Body, at: Value) {
+    let builder = Builder::before(at);
+    let name = at.callee().name();
+    if at.is_copy() {
+        check(&builder, Marker::Read, at.operand(1), at.operand(2));
+        check(&builder, Marker::Write, at.operand(0), at.operand(2));
+    } else if at.calls_intrinsic("memset") {
+        check(&builder, Marker::Write, at.operand(0), at.operand(2));
+    } else if let Some(access) = VectorAccess::of(at) {
+        for (address, size) in access.lanes(&builder) {
+            check(
+                &builder,
+                if access.writes { Marker::Write } else { Marker::Read },
+                address,
+                size,
+            );
+        }
+    } else if at.calls_intrinsic("x86.sse3.ldu.dq") || at.calls_intrinsic("x86.avx.ldu.dq") {
+        check(
+            &builder,
+            Marker::Read,
+            at.operand(0),
+            body.module.word(body.module.stored_size(at.ty())),
+        );
+    } else if body.is_rust && name == "memcmp" && at.callee().is_declaration() {
+        // This is how rustc compares slices, all of whose bytes must be readable.
+        check(&builder, Marker::Read, at.operand(0), at.operand(2));
+        check(&builder, Marker::Read, at.operand(1), at.operand(2));
+        at.add(Position::Function, HARMLESS);
+    } else if name.ends_with("__rust_no_alloc_shim_is_unstable_v2") {
+        at.add(Position::Function, HARMLESS);
+    } else if at.intrinsic().is_none() {
+        for (index, argument) in at.arguments().enumerate() {
+            if let Some(ty) = at.attribute_type(Position::Parameter(index), "byval") {
+                check(&builder, Marker::Read, argument, body.module.word(body.module.size_of(ty)));
+            }
+        }
+    }
+}
+
+/// Rust's `add`, `offset` and field projections must stay in bounds even if nothing is accessed.
+/// Real C steps out of bounds too often for a report to be of use.
+fn arithmetic(body: &Body, at: Value) {
+    let is_checked_anyway = |user: Value| {
+        user.access().is_some_and(|(address, _)| address == at)
+            || user.is_copy()
+            || is_call_of(user, IN_MEMORY)
+            || is_call_of(user, IN_REGISTER)
+            || Marker::of(user).is_some_and(Marker::is_check)
+    };
+    let step = body.module.constant_step(at);
+    let is_needed = at.is_in_bounds()
+        && at.ty().is_pointer()
+        && step != Some(0)
+        && !at.users().any(is_checked_anyway)
+        // Such steps into a variable or a reference are the compiler's own, which stay inside it.
+        && !(step.is_some() && (at.base().is_alloca() || is_call_of(at.operand(0), IN_REGISTER)));
+    if is_needed {
+        Marker::Offset.emit(&Builder::after(at), &[at.operand(0), at]);
+    }
+}
+
+/// The arms that a `switch` cannot take are left alone, so that LLVM can still drop them.
+fn unreachable(at: Value) {
+    let stops = |at: Value| at.is_call() || at.is(Opcode::LLVMSwitch);
+    let is_real = |at: &Value| !at.calls_intrinsic("lifetime") && Marker::of(*at).is_none();
+    let before = std::iter::successors(at.previous(), |at| at.previous()).find(is_real);
+    let branches = || at.block().branches_here();
+    let is_explained = match before {
+        Some(before) => before.is_call() && !is_call_of(before, IN_REGISTER),
+        None => branches().any(stops) || branches().any(|at| at.operands().count() == 3),
+    };
+    if !is_explained {
+        Marker::Unreachable.emit(&Builder::before(at), &[]);
+    }
+}
+
+/// A load or store of some lanes of a vector.
+pub struct VectorAccess {
+    pub writes: bool,
+    /// One pointer to all the lanes, or a vector of pointers.
+    addresses: Value,
+    /// For the x86 gathers: a vector of indices, and their scale.
+    indices: Option<(Value, Value)>,
+    mask: Value,
+    data: Value,
+}
+
+impl VectorAccess {
+    pub fn of(at: Value) -> Option<Self> {
+        let name = at.intrinsic()?;
+        let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let operand = |index| at.operand(index);
+        let (writes, addresses, indices, mask, data) = if is(&["masked.load", "masked.gather"])
+            || is(&["x86.avx.maskload", "x86.avx2.maskload"])
+        {
+            (false, operand(0), None, operand(1), at)
+        } else if is(&["masked.store", "masked.scatter"]) {
+            (true, operand(1), None, operand(2), operand(0))
+        } else if is(&["x86.avx.maskstore", "x86.avx2.maskstore"]) {
+            (true, operand(0), None, operand(1), operand(2))
+        } else if is(&["x86.avx2.gather"]) {
+            (false, operand(1), Some((operand(2), operand(4))), operand(3), at)
+        } else {
+            return None;
+        };
+        data.ty().is_vector().then_some(Self { writes, addresses, indices, mask, data })
+    }
+
+    /// The address of each lane, and its size: zero if it is masked off.
+    pub fn lanes(&self, builder: &Builder) -> Vec<(Value, Value)> {
+        let module = builder.module;
+        let size = module.stored_size(self.data.ty().element());
+        let count = self.indices.map_or(u32::MAX, |(indices, _)| indices.ty().lanes());
+        let lane = |lane: u32| {
+            let address = if let Some((indices, scale)) = self.indices {
+                let index =
+                    builder.cast(Opcode::LLVMSExt, builder.lane(indices, lane), module.int(64));
+                let bytes = builder.binary(Opcode::LLVMMul, index, builder.to_word(scale));
+                builder.advance(self.addresses, bytes)
+            } else if self.addresses.ty().is_vector() {
+                builder.lane(self.addresses, lane)
+            } else {
+                builder.offset(self.addresses, u64::from(lane) * size)
+            };
+            // A lane is on if the top bit of its mask is set.
+            let mut mask = builder.lane(self.mask, lane);
+            if !mask.ty().is_integer() {
+                mask = builder.cast(Opcode::LLVMBitCast, mask, module.int(size as u32 * 8));
+            }
+            let is_on = builder.compare(Predicate::LLVMIntSLT, mask, mask.ty().zero());
+            (builder.freeze(address), builder.select(is_on, module.word(size), module.word(0)))
+        };
+        (0..self.data.ty().lanes().min(count)).map(lane).collect()
+    }
+}

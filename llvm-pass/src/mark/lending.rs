@@ -1,0 +1,113 @@
+//! Large arguments and results, which are passed as a pointer to the caller's memory.
+//!
+//! In the model the callee works on a copy of its own. So it treats such memory as one of its stack
+//! slots, and the caller checks its own access to the place.
+
+use bsan_abi::RetagInfo;
+use hashbrown::HashSet;
+
+use super::Body;
+use super::retags::IN_MEMORY;
+use crate::ir::{Builder, Opcode, Position, Value};
+use crate::markers::{LENT, Marker, RETAGGED_SHARED, RETAGGED_UNIQUE};
+use crate::names;
+
+/// The size of the memory that a Rust function's parameter is lent.
+fn lent_size(function: Value, index: usize) -> Option<u64> {
+    let at = Position::Parameter(index);
+    let is_lent = function.has(at, "sret") || function.has(at, "dead_on_return");
+    function.attribute_number(at, "dereferenceable").filter(|_| is_lent)
+}
+
+pub fn adopt_parameters(body: &Body) {
+    let (function, module) = (body.function, body.module);
+    for (index, parameter) in function.parameters().enumerate() {
+        let copied = function.attribute_type(Position::Parameter(index), "byval");
+        // C++ builds its result in place, and pointers to it stay good.
+        let lent = lent_size(function, index).filter(|_| body.is_rust);
+        let Some(size) = copied.map(|ty| module.size_of(ty)).or(lent) else { continue };
+        let builder = Builder::before(function.body_start());
+        let slot = Marker::Slot.emit(&builder, &[parameter, module.word(size)]);
+        parameter.replace_with(slot);
+        slot.set_operand(0, parameter);
+        body.at_exits(|builder| _ = Marker::SlotEnd.emit(builder, &[slot]));
+    }
+}
+
+pub fn mark_calls(body: &Body) {
+    // The slots whose address some earlier instruction has kept.
+    let mut aliased = HashSet::new();
+    for &at in &body.instructions {
+        let is_call = at.is_call() && at.intrinsic().is_none() && at.callee().name() != IN_MEMORY;
+        if is_call {
+            note_retagged_arguments(at);
+            let kept = mark_lent_arguments(body, at, &aliased);
+            aliased.extend(kept);
+        } else if at.is(Opcode::LLVMStore) {
+            aliased.insert(at.operand(0).base());
+        }
+    }
+}
+
+/// Returns the bases of the other arguments.
+fn mark_lent_arguments(body: &Body, call: Value, aliased: &HashSet<Value>) -> Vec<Value> {
+    let (module, callee) = (body.module, call.callee());
+    let builder = Builder::before(call);
+    let (mut others, mut scope) = (Vec::new(), None);
+    // The return place is protected last.
+    for (index, place) in call.arguments().enumerate().collect::<Vec<_>>().into_iter().rev() {
+        let is_rust =
+            callee.is_function() && (names::is_rust_symbol(callee) || !callee.is_declaration());
+        let size = (is_rust && index < callee.value_type().parameter_count())
+            .then(|| lent_size(callee, index));
+        let Some(size) = size.flatten().map(|size| module.word(size)) else {
+            others.push(place.base());
+            continue;
+        };
+        let is_result = callee.has(Position::Parameter(index), "sret");
+        let is_local = place.base().is_alloca() || place.base().is_argument();
+        call.add(Position::Parameter(index), LENT);
+        let is_reachable = aliased.contains(&place.base()) || (is_result && !is_local);
+        if is_reachable && !place.is_constant() && returns_alone(call) {
+            let scope = *scope.get_or_insert_with(|| Marker::Enter.emit(&builder, &[]));
+            let flags = RetagInfo::PROTECTED | RetagInfo::MUTABLE | RetagInfo::FREEZE;
+            let flags = module.word(flags | RetagInfo::IN_PLACE);
+            let owned =
+                Marker::Retag.emit(&builder, &[place, size, flags, module.pointer().zero(), scope]);
+            Marker::Write.emit(&builder, &[owned, size]);
+        } else {
+            if is_result { Marker::Write } else { Marker::Read }.emit(&builder, &[place, size]);
+        }
+    }
+    if let Some(scope) = scope {
+        Marker::Leave.emit(&Builder::after(call), &[scope]);
+    }
+    others
+}
+
+/// Whether there is a place for code that runs after this call, and only then.
+fn returns_alone(call: Value) -> bool {
+    let returned_to = || call.block().successors().next();
+    !call.is_must_tail_call()
+        && (call.next().is_some()
+            || returned_to().is_some_and(|to| to.branches_here().count() == 1))
+}
+
+/// rustc gives `noalias` to a reference or box that a Rust callee retags on entry, and to memory
+/// that it lends, which is never captured.
+fn note_retagged_arguments(call: Value) {
+    let callee = call.callee();
+    let is_virtual = callee.is(Opcode::LLVMLoad) && callee.has_metadata("invariant.load");
+    if !is_virtual && !(callee.is_function() && names::is_rust_symbol(callee)) {
+        return;
+    }
+    for (index, _) in call.arguments().enumerate().filter(|(_, value)| value.ty().is_pointer()) {
+        let at = Position::Parameter(index);
+        // LLVM's encoding: any bit above the lowest two captures provenance.
+        let is_reference =
+            call.attribute_number(at, "captures").is_none_or(|parts| parts & 0xcc != 0);
+        if call.has(at, "noalias") && is_reference {
+            call.add(at, if call.has(at, "readonly") { RETAGGED_SHARED } else { RETAGGED_UNIQUE });
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The first stage: makes the meaning of untouched IR explicit, before anything can optimise it
+//! away, and removes whatever lets LLVM assume the rules that are under test.
+
+mod accesses;
+mod assumptions;
+mod casts;
+mod lending;
+mod pointees;
+mod retags;
+mod variables;
+
+pub use accesses::VectorAccess;
+
+use crate::ir::{Builder, Module, Opcode, Position, Value};
+use crate::markers::Marker;
+use crate::names;
+
+/// Named metadata of a module that has been instrumented, and may come past again as bitcode.
+pub const DONE: &str = "bsan.lowered";
+
+pub fn run(module: Module) {
+    if module.has_named_metadata(DONE) {
+        return;
+    }
+    crate::lower::keep_allocators_whole(module);
+    let is_rust = names::is_rust(module);
+    let mut layouts = retags::Layouts::default();
+    let functions = module.functions();
+    for &function in functions.iter().filter(|&&function| is_checked(function)) {
+        let mut body = Body::new(function, is_rust);
+        let variables = variables::collect(&body);
+        let pointees = pointees::recover(&body, &variables);
+        variables::name_slots(&mut body, &variables);
+        if is_rust {
+            casts::note_integers(&body);
+            lending::mark_calls(&body);
+        }
+        accesses::mark(&body);
+        casts::mark(&body);
+        lending::adopt_parameters(&body);
+        body.instructions.iter().for_each(|&at| assumptions::strip_instruction(at));
+        mark_scope(&mut body, &pointees, &mut layouts);
+    }
+    // Calls were read above together with the attributes of their callees.
+    functions.into_iter().for_each(assumptions::strip_function);
+}
+
+/// Naked functions can hold no other code, and resolvers run before the runtime has started.
+pub fn is_checked(function: Value) -> bool {
+    !function.is_declaration()
+        && !function.has(Position::Function, "naked")
+        && !function.users().any(Value::is_ifunc)
+}
+
+/// A function, with the instructions that it had before any marker was added.
+struct Body {
+    function: Value,
+    module: Module,
+    instructions: Vec<Value>,
+    is_rust: bool,
+    is_library: bool,
+}
+
+impl Body {
+    fn new(function: Value, is_rust: bool) -> Self {
+        Self {
+            function,
+            module: function.module(),
+            instructions: function.instructions(),
+            is_rust,
+            is_library: function.first_line().is_some_and(names::is_in_library),
+        }
+    }
+
+    /// Unwinding past a frame with no landing pad is left to whichever frame stops it.
+    fn at_exits(&self, emit: impl Fn(&Builder)) {
+        for block in self.function.blocks() {
+            if let Some(exit) = block.terminator().exit_point() {
+                emit(&Builder::before(exit));
+            }
+        }
+    }
+}
+
+/// Replaces rustc's retags, and marks where the function's protectors and its callees' end.
+fn mark_scope(body: &mut Body, pointees: &pointees::Pointees, layouts: &mut retags::Layouts) {
+    let scope = Marker::Enter.emit(&Builder::before(body.function.body_start()), &[]);
+    let returns_twice =
+        |at: Value| at.is_call() && at.call_has(Position::Function, "returns_twice");
+    for &at in &body.instructions {
+        let aborts = || body.is_rust && at.has_filter();
+        if (at.is(Opcode::LLVMLandingPad) && !aborts())
+            || (returns_twice(at) && at.next().is_some())
+        {
+            Marker::Caught.emit(&Builder::after(at), &[scope]);
+        }
+    }
+    if retags::replace(body, pointees, layouts, scope) {
+        // Protectors end before the slots that they may cover.
+        for block in body.function.blocks() {
+            if let Some(mut exit) = block.terminator().exit_point() {
+                while let Some(end) =
+                    exit.previous().filter(|&at| Marker::of(at) == Some(Marker::SlotEnd))
+                {
+                    exit = end;
+                }
+                Marker::Leave.emit(&Builder::before(exit), &[scope]);
+            }
+        }
+    }
+    if scope.is_unused() {
+        scope.erase();
+    }
+}

@@ -1,0 +1,168 @@
+//! Recovers what rustc's retags leave out: a pointee's dynamic size, and whether it has one.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::Body;
+use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
+use crate::ir::{Builder, DebugType, Location, Opcode, Value, Variable};
+
+/// How the size of a pointee follows from the second half of a wide pointer.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    /// A slice that starts `offset` bytes in.
+    Slice {
+        offset: u64,
+        element: u64,
+    },
+    Object,
+}
+
+/// What is known about rustc's retag calls.
+#[derive(Default)]
+pub struct Pointees {
+    /// With the second half of the pointer, unless that follows it in memory.
+    wide: HashMap<Value, (Shape, Option<Value>)>,
+    sized: HashSet<Value>,
+    pub declared: HashMap<Value, Location>,
+}
+
+pub fn recover(body: &Body, variables: &[Variable]) -> Pointees {
+    let mut found = Pointees::default();
+    if !body.is_rust {
+        return found;
+    }
+    let order: HashMap<Value, usize> = body.instructions.iter().copied().zip(0..).collect();
+    let mut note = |retag: Value, ty: DebugType, extra: Option<Value>| {
+        if ty.is_pointer() {
+            found.sized.extend(ty.name().starts_with('&').then_some(retag));
+        } else if let Some(shape) = shape_of(ty) {
+            // Both halves reach their common use, so the earlier one dominates the later.
+            let is_ready = |extra: Value| order.get(&extra) < order.get(&retag);
+            if extra.map_or(is_call_of(retag, IN_MEMORY), is_ready) {
+                found.wide.insert(retag, (shape, extra));
+            }
+        }
+    };
+    let mut declared = HashMap::new();
+    for variable in variables {
+        let Some(ty) = variable.ty().filter(|_| !variable.address.is_constant()) else { continue };
+        for user in variable.address.users() {
+            if is_call_of(user, IN_MEMORY) {
+                note(user, ty, None);
+                declared.insert(user, variable.location);
+            } else if user.is(Opcode::LLVMStore) && is_call_of(user.operand(0), IN_REGISTER) {
+                note(user.operand(0), ty, second_half_stored(body, user));
+                declared.entry(user.operand(0)).or_insert(variable.location);
+            }
+        }
+    }
+    if let Some(ty) = body.function.result_debug_type() {
+        for at in body.instructions.iter().filter(|at| at.is(Opcode::LLVMRet)) {
+            let (pointer, extra) = at.operands().next().map_or((*at, None), halves);
+            if is_call_of(pointer, IN_REGISTER) {
+                note(pointer, ty, extra);
+            }
+        }
+    }
+    found.declared = declared;
+    spread_sized(body, &mut found.sized);
+    found
+}
+
+fn second_half_stored(body: &Body, first: Value) -> Option<Value> {
+    let second = first.next()?.next().filter(|at| at.is(Opcode::LLVMStore))?;
+    let is_beside = body.module.base_and_offset(second.operand(1)) == (first.operand(1), 8);
+    is_beside.then(|| second.operand(0))
+}
+
+fn halves(value: Value) -> (Value, Option<Value>) {
+    let inserts = |at: Value, index| at.is(Opcode::LLVMInsertValue) && at.indices() == [index];
+    if inserts(value, 1) && inserts(value.operand(0), 0) {
+        (value.operand(0).operand(1), Some(value.operand(1)))
+    } else {
+        (value, None)
+    }
+}
+
+/// A pointee is sized if it is a whole variable, or is reborrowed unchanged from or as a sized one.
+fn spread_sized(body: &Body, sized: &mut HashSet<Value>) {
+    let retags: Vec<Value> =
+        body.instructions.iter().copied().filter(|&at| is_call_of(at, IN_REGISTER)).collect();
+    for &retag in retags.iter().chain(retags.iter().rev()) {
+        let source = retag.operand(0);
+        let is_alike = |index| source.operand(index) == retag.operand(index);
+        if is_call_of(source, IN_REGISTER) && is_alike(1) && is_alike(3) {
+            if sized.contains(&source) || sized.contains(&retag) {
+                sized.extend([source, retag]);
+            }
+        } else if source.is_alloca() || source.is_global_variable() {
+            let size = if source.is_alloca() {
+                body.module.fixed_size(source)
+            } else {
+                Some(source.value_type())
+                    .filter(|ty| ty.is_sized())
+                    .map(|ty| body.module.size_of(ty))
+            };
+            if size == retag.operand(1).integer().map(|size| size as u64) {
+                sized.insert(retag);
+            }
+        }
+    }
+}
+
+fn shape_of(wide: DebugType) -> Option<Shape> {
+    if !wide.name().starts_with('&') && !wide.name().starts_with("alloc::boxed::Box<") {
+        return None;
+    }
+    let [data, extra] = wide.members()[..] else { return None };
+    let pointee = data.base().filter(|ty| ty.is_pointer())?.base()?;
+    if extra.name() == "vtable" {
+        return pointee.name().trim_start_matches('(').starts_with("dyn ").then_some(Shape::Object);
+    }
+    if extra.name() != "length" {
+        return None;
+    }
+    let name =
+        ["&mut ", "&", "alloc::boxed::Box<"].iter().find_map(|p| wide.name().strip_prefix(p))?;
+    if name.starts_with('[') || name == "str" || name.starts_with("str,") {
+        return Some(Shape::Slice { offset: 0, element: pointee.size() });
+    }
+    // A slice at the end of a struct is described as one element, which then sticks out.
+    let (mut outer, mut offset) = (pointee, 0);
+    loop {
+        let last = outer.members().pop()?;
+        let inner = last.base()?;
+        offset += last.offset();
+        if last.offset() + inner.size() > outer.size() {
+            return Some(Shape::Slice { offset, element: inner.size() });
+        }
+        outer = inner;
+    }
+}
+
+impl Pointees {
+    pub fn is_sized(&self, retag: Value) -> bool {
+        self.sized.contains(&retag)
+    }
+
+    /// Computes the size of a retag's pointee. Padding after a struct's slice is left out.
+    pub fn size(&self, builder: &Builder, retag: Value) -> Value {
+        let module = builder.module;
+        let Some(&(shape, extra)) = self.wide.get(&retag) else { return retag.operand(1) };
+        let beside = |ty| builder.load(ty, builder.offset(retag.operand(0), 8)).aligned(1);
+        match shape {
+            Shape::Slice { offset, element } => {
+                let length = extra.unwrap_or_else(|| beside(module.int(64)));
+                if !length.ty().is_i64() {
+                    return retag.operand(1);
+                }
+                let bytes = builder.binary(Opcode::LLVMMul, length, module.word(element));
+                builder.binary(Opcode::LLVMAdd, bytes, module.word(offset))
+            }
+            Shape::Object => {
+                let table = extra.unwrap_or_else(|| beside(module.pointer()));
+                builder.load(module.int(64), builder.offset(table, 8))
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Turns rustc's retag calls into markers.
+
+use bsan_abi::RetagInfo;
+use hashbrown::HashMap;
+
+use super::Body;
+use super::pointees::Pointees;
+use crate::ir::{Builder, Module, Value};
+use crate::markers::Marker;
+
+pub const IN_REGISTER: &str = "__rust_retag_reg";
+pub const IN_MEMORY: &str = "__rust_retag_mem";
+
+pub fn is_call_of(at: Value, name: &str) -> bool {
+    at.is_call() && at.callee().name() == name
+}
+
+/// The module's [`bsan_abi::CellLayout`]s, by rustc's ranges and whether a tail may follow them.
+#[derive(Default)]
+pub struct Layouts(HashMap<(Value, bool), Value>);
+
+impl Layouts {
+    fn get(&mut self, module: Module, ranges: Value, is_sized: bool) -> Value {
+        if ranges.is_zero() {
+            return ranges;
+        }
+        *self.0.entry((ranges, is_sized)).or_insert_with(|| {
+            let bytes = ranges.initializer().and_then(Value::constant_bytes).unwrap_or_default();
+            let mut numbers: Vec<u64> =
+                bytes.as_chunks().0.iter().map(|&number| u64::from_le_bytes(number)).collect();
+            // An unsized tail is missing from the ranges, and may start within the static size.
+            if let [.., offset, length] = &mut numbers[..]
+                && !is_sized
+            {
+                *length = u64::MAX - *offset;
+            }
+            if matches!(numbers[..], [] | [0, u64::MAX]) {
+                return module.pointer().zero();
+            }
+            let words = [0, numbers.len() as u64 / 2].into_iter().chain(numbers);
+            let words: Vec<_> = words.map(|number| module.word(number)).collect();
+            module.add_private("bsan.cells", module.array(module.int(64), &words)).aligned(8)
+        })
+    }
+}
+
+/// Returns whether any of the retags is protected. The calls leave `body.instructions`.
+pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scope: Value) -> bool {
+    let module = body.module;
+    let is_retag = |at: &mut Value| is_call_of(*at, IN_REGISTER) || is_call_of(*at, IN_MEMORY);
+    let calls: Vec<Value> = body.instructions.extract_if(.., is_retag).collect();
+    let mut any_protected = false;
+    for call in calls {
+        let flags = RetagInfo(call.operand(2).integer().expect("the flags are constant") as u64);
+        let is_protected = flags.has(RetagInfo::PROTECTED);
+        any_protected |= is_protected;
+        let declared = pointees.declared.get(&call).copied().filter(|_| is_protected);
+        let builder = Builder::before(call).located(declared);
+        let retag = |pointer, layouts: &mut Layouts| {
+            let size = pointees.size(&builder, call);
+            let cells = layouts.get(module, call.operand(3), pointees.is_sized(call));
+            let scope = if is_protected { scope } else { module.word(0) };
+            Marker::Retag.emit(&builder, &[pointer, size, module.word(flags.0), cells, scope])
+        };
+        if is_call_of(call, IN_REGISTER) {
+            call.replace_with(retag(call.operand(0), layouts));
+        } else {
+            let place = call.operand(0);
+            let new = retag(builder.load(module.pointer(), place).aligned(1), layouts);
+            // Any other place may be read-only.
+            if place.base().is_alloca() {
+                builder.store(new, place).aligned(1);
+            } else {
+                Marker::Update.emit(&builder, &[place, new]);
+            }
+        }
+        call.erase();
+    }
+    any_protected
+}

@@ -1,0 +1,180 @@
+//! The calls that state the model's events until they are lowered.
+//!
+//! A marker captures its pointers, so SROA leaves a stack slot alone while any marker names it.
+
+use bsan_abi::RetagInfo;
+
+use crate::ir::{Builder, Module, Position, Type, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Marker {
+    /// `(pointer, size)`
+    Read,
+    /// `(pointer, size)`: the read that a removed retag would have made.
+    Reborrow,
+    /// `(pointer, size)`
+    Write,
+    /// `(pointer, size)`: the bounds check that a removed retag of cells would have made.
+    Span,
+    /// `(from, to)`: both lie in, or at the end of, the pointer's allocation, or they are equal.
+    Offset,
+    /// `(pointer, size, slot, slot size, check)`: a check of a live slot that has no references, so
+    /// that only its bounds matter. `check` is the marker that this one replaced.
+    Within,
+    /// `(pointer, size, flags, cell layout, scope) -> pointer`
+    Retag,
+    /// `(place, pointer)`: the pointer that is stored at the place gets this provenance.
+    Update,
+    /// `(pointer)`
+    Expose,
+    /// `(pointer, provenance word) -> pointer`
+    Assign,
+    /// `() -> scope`: a function of the source begins, which may since have been inlined.
+    Enter,
+    /// `(scope)`: the scope's protectors end.
+    Leave,
+    /// `(scope)`: everything inside the scope was abandoned by unwinding or `longjmp`.
+    Caught,
+    /// `(pointer, size) -> pointer`: memory that the caller lent becomes this function's own slot.
+    Slot,
+    /// `(slot)`
+    SlotEnd,
+    /// `()`
+    Unreachable,
+}
+
+const NAMES: [(Marker, &str); 16] = [
+    (Marker::Read, "bsan.read"),
+    (Marker::Reborrow, "bsan.reborrow"),
+    (Marker::Write, "bsan.write"),
+    (Marker::Span, "bsan.span"),
+    (Marker::Offset, "bsan.offset"),
+    (Marker::Within, "bsan.within"),
+    (Marker::Retag, "bsan.retag"),
+    (Marker::Update, "bsan.update"),
+    (Marker::Expose, "bsan.expose"),
+    (Marker::Assign, "bsan.assign"),
+    (Marker::Enter, "bsan.enter"),
+    (Marker::Leave, "bsan.leave"),
+    (Marker::Caught, "bsan.caught"),
+    (Marker::Slot, "bsan.slot"),
+    (Marker::SlotEnd, "bsan.slot_end"),
+    (Marker::Unreachable, "bsan.unreachable"),
+];
+
+/// On an argument: the callee treats the memory as its own slot, and needs no provenance for it.
+pub const LENT: &str = "bsan-lent";
+/// On an argument: all that the callee does with it is a protected retag, of a shared `Freeze`
+/// reference or of a unique one.
+pub const RETAGGED_SHARED: &str = "bsan-retagged-shared";
+pub const RETAGGED_UNIQUE: &str = "bsan-retagged-unique";
+/// On an `i64` parameter or result: it is a true integer, not a pointer in disguise.
+pub const INTEGER: &str = "bsan-integer";
+/// On a call: it runs none of the program's code, and its accesses have markers of their own.
+pub const HARMLESS: &str = "bsan-harmless";
+/// On a slot: the name of its variable.
+pub const VARIABLE_NOTE: &str = "bsan.name";
+
+/// On an `i64` atomic operation: it works on a pointer.
+pub const POINTER_NOTE: &str = "bsan.pointer";
+
+/// LLVM's encoding of `memory(inaccessiblemem: readwrite)`: two bits for each kind of memory.
+pub const RUNTIME_MEMORY: u64 = 0b11 << 2;
+
+impl Marker {
+    pub fn of(instruction: Value) -> Option<Marker> {
+        let name = instruction.is_call().then(|| instruction.callee().name())?;
+        let mut known = NAMES.iter().take_while(|_| name.starts_with("bsan."));
+        known.find(|(_, known)| *known == name).map(|(marker, _)| *marker)
+    }
+
+    pub fn from_code(code: Value) -> Marker {
+        NAMES[code.integer().expect("the code is constant") as usize].0
+    }
+
+    pub fn is_check(self) -> bool {
+        matches!(self, Self::Read | Self::Reborrow | Self::Write | Self::Span)
+    }
+
+    fn result(self, module: Module) -> Type {
+        match self {
+            Self::Retag | Self::Assign | Self::Slot => module.pointer(),
+            Self::Enter => module.int(64),
+            _ => module.void(),
+        }
+    }
+
+    pub fn emit(self, builder: &Builder, arguments: &[Value]) -> Value {
+        let result = self.result(builder.module);
+        builder.call_named(NAMES[self as usize].1, result, arguments, |function| {
+            function.add(Position::Function, "nounwind");
+            function.add(Position::Function, "nocallback");
+            // Markers would otherwise keep the inliner from the small functions that matter most.
+            function.add_text(Position::Function, "call-inline-cost", "0");
+            if self == Self::Assign {
+                function.add_number(Position::Function, "memory", 0);
+                function.add(Position::Function, "willreturn");
+            } else {
+                function.add_number(Position::Function, "memory", RUNTIME_MEMORY);
+                // Merging two markers would lose their places in the source.
+                function.add(Position::Function, "nomerge");
+            }
+            match self {
+                // This keeps LLVM from cloning it, so that one call stands for the scope.
+                Self::Enter => function.add(Position::Function, "convergent"),
+                Self::Retag | Self::Slot => function.add(Position::Result, "nonnull"),
+                _ => {}
+            }
+        })
+    }
+}
+
+/// A call of [`Marker::Retag`].
+#[derive(Clone, Copy)]
+pub struct Retag(pub Value);
+
+impl Retag {
+    pub fn of(value: Value) -> Option<Self> {
+        (Marker::of(value) == Some(Marker::Retag)).then_some(Self(value))
+    }
+
+    pub fn pointer(self) -> Value {
+        self.0.operand(0)
+    }
+
+    pub fn size(self) -> Value {
+        self.0.operand(1)
+    }
+
+    pub fn flags(self) -> RetagInfo {
+        RetagInfo(self.0.operand(2).integer().expect("the flags are constant") as u64)
+    }
+
+    /// A [`bsan_abi::CellLayout`], or null.
+    pub fn cells(self) -> Value {
+        self.0.operand(3)
+    }
+
+    /// The call of [`Marker::Enter`] that the protector lasts for, if there is one.
+    pub fn scope(self) -> Option<Value> {
+        Some(self.0.operand(4)).filter(|scope| !scope.is_constant())
+    }
+
+    pub fn is_unique(self) -> bool {
+        self.flags().has(RetagInfo::MUTABLE)
+    }
+
+    pub fn is_freeze(self) -> bool {
+        self.flags().has(RetagInfo::FREEZE)
+    }
+
+    /// Whether the new pointer may never write anywhere.
+    pub fn is_frozen(self) -> bool {
+        !self.is_unique() && self.is_freeze()
+    }
+
+    /// Whether the new pointer has the Cell permission everywhere.
+    pub fn is_all_cell(self) -> bool {
+        !self.is_unique() && !self.is_freeze() && self.cells().is_zero()
+    }
+}

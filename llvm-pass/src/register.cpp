@@ -1,0 +1,68 @@
+// Gives LLVM's pass manager the passes that are written in Rust.
+
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Passes/PassBuilder.h"
+
+using namespace llvm;
+
+extern "C" {
+using Stage = void (*)(Module *);
+Stage bsan_stage(const char *name);
+const char *bsan_early_pipeline();
+const char *bsan_late_pipeline();
+const char *bsan_cleanup_pipeline();
+bool bsan_simplify(Function *);
+}
+
+namespace {
+struct RunStage : PassInfoMixin<RunStage> {
+  Stage stage;
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
+    stage(&module);
+    return PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
+// Each of the two exposes work for the other, so they take turns.
+struct Simplify : PassInfoMixin<Simplify> {
+  FunctionPassManager cleanup;
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) {
+    for (int round = 0; round < 8 && (bsan_simplify(&function) || round == 0); ++round) {
+      analyses.invalidate(function, PreservedAnalyses::none());
+      cleanup.run(function, analyses);
+    }
+    return PreservedAnalyses::none();
+  }
+};
+} // namespace
+
+extern "C" void bsan_register(PassBuilder &builder) {
+  auto add = [&builder](auto &passes, const char *pipeline) {
+    if (Error error = builder.parsePassPipeline(passes, pipeline))
+      report_fatal_error(std::move(error));
+  };
+  builder.registerPipelineParsingCallback([add](StringRef name, ModulePassManager &passes, auto) {
+    if (Stage stage = bsan_stage(name.str().c_str()))
+      return passes.addPass(RunStage{{}, stage}), true;
+    if (name == "bsan")
+      return add(passes, bsan_early_pipeline()), add(passes, bsan_late_pipeline()), true;
+    return false;
+  });
+  builder.registerPipelineParsingCallback([add](StringRef name, FunctionPassManager &passes, auto) {
+    if (name != "bsan-simplify")
+      return false;
+    Simplify simplify;
+    add(simplify.cleanup, bsan_cleanup_pipeline());
+    return passes.addPass(std::move(simplify)), true;
+  });
+  builder.registerPipelineStartEPCallback(
+      [add](ModulePassManager &passes, auto) { add(passes, bsan_early_pipeline()); });
+  builder.registerOptimizerLastEPCallback(
+      [add](ModulePassManager &passes, auto, auto) { add(passes, bsan_late_pipeline()); });
+}
+
+extern "C" void bsan_drop_variable_records(Function *function) {
+  for (Instruction &instruction : instructions(function))
+    instruction.dropDbgRecords();
+}

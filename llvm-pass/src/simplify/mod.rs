@@ -1,0 +1,28 @@
+//! The second stage: removes the markers that cannot change a verdict or the line that it names.
+//!
+//! Switching it off is its oracle. One thing is taken on trust: that between the start of a panic
+//! and the first landing pad, no code (a panic hook, say) breaks the rules.
+
+mod checks;
+mod flow;
+mod pointers;
+mod retags;
+mod slots;
+mod tidy;
+mod uses;
+
+use crate::ir::Value;
+
+/// Returns whether LLVM's own passes may now find more to do.
+pub fn run(function: Value) -> bool {
+    let mut changed = tidy::fold_markers(function);
+    let mut flow = flow::Flow::new(function);
+    let mut pointers = pointers::Pointers::new(function.module());
+    changed |= retags::remove(&mut flow, &mut pointers);
+    changed |= slots::release(&mut flow, &mut pointers);
+    checks::merge(&mut flow, &mut pointers);
+    tidy::remove_idle_scopes(&mut flow);
+    flow.erase_removed();
+    slots::keep_words_whole(function);
+    changed
+}
