@@ -1,0 +1,134 @@
+//! Reads, writes and pointer arithmetic that the inline caches did not cover.
+
+use bsan_abi::entry::Extent;
+use bsan_abi::{Provenance, Site};
+
+use super::{Attempt, Outcome, run};
+use crate::local::Local;
+use crate::node::Id;
+use crate::tree::{Mark, Tree, Verdict, state};
+use crate::violation::{Action, Problem};
+use crate::wildcard;
+
+#[inline(always)]
+fn access_through<const WRITE: bool>(
+    tree: &Tree,
+    local: &mut Local,
+    via: Id,
+    attempt: Attempt,
+) -> Verdict {
+    let bytes = tree.locate(attempt.address, attempt.size)?;
+    let mark = Mark::new(attempt.event.action, attempt.event.place);
+    if WRITE { tree.write(local, via, bytes, mark) } else { tree.read(local, via, bytes, mark) }
+}
+
+#[inline(always)]
+fn access<const WRITE: bool>(address: usize, size: usize, word: Provenance, site: *const Site) {
+    if size == 0 {
+        return;
+    }
+    run(|thread, local| {
+        let attempt = Attempt::new(
+            thread,
+            if WRITE { Action::Write } else { Action::Read },
+            site,
+            address,
+            size,
+        );
+        let Some((tree, via)) = Tree::of(word) else {
+            return access_untagged::<WRITE>(local, word, attempt);
+        };
+        access_through::<WRITE>(&tree, local, via, attempt)
+            .or_else(|problem| attempt.fail_in(&tree, Some(via), problem))
+    });
+}
+
+#[inline(never)]
+fn access_untagged<const WRITE: bool>(
+    local: &mut Local,
+    word: Provenance,
+    attempt: Attempt,
+) -> Outcome {
+    let Some(tree) =
+        (word == Provenance::WILDCARD).then(|| wildcard::allocation_at(attempt.address)).flatten()
+    else {
+        return attempt.check_untracked(word);
+    };
+    let verdict = tree.locate(attempt.address, attempt.size).and_then(|bytes| {
+        let via = wildcard::resolve(&tree, local, bytes, WRITE)?;
+        via.map_or(Ok(()), |via| access_through::<WRITE>(&tree, local, via, attempt))
+    });
+    verdict.or_else(|problem| attempt.fail_in(&tree, None, problem))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_read(address: usize, size: usize, pointer: Provenance, site: *const Site) {
+    access::<false>(address, size, pointer, site);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_write(address: usize, size: usize, pointer: Provenance, site: *const Site) {
+    #[inline(never)]
+    extern "C" fn locked(address: usize, size: usize, pointer: Provenance, site: *const Site) {
+        access::<true>(address, size, pointer, site);
+    }
+    if !Id::of(pointer).try_append(pointer, address, size) {
+        locked(address, size, pointer, site);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_offset(from: usize, to: usize, pointer: Provenance, site: *const Site) {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn locked(from: usize, to: usize, pointer: Provenance, site: *const Site) {
+        run(|thread, _| {
+            let attempt =
+                Attempt::new(thread, Action::Offset, site, from.min(to), from.abs_diff(to));
+            let Some((tree, via)) = Tree::of(pointer) else {
+                return attempt.check_untracked(pointer);
+            };
+            tree.locate(attempt.address, attempt.size)
+                .map(drop)
+                .or_else(|problem| attempt.fail_in(&tree, Some(via), problem))
+        });
+    }
+    let root = Id::of(pointer).root();
+    let bytes = root.bytes();
+    if from != to
+        && (from.min(to) < bytes.start || from.max(to) > bytes.end || root.has_state(state::DEAD))
+    {
+        locked(from, to, pointer, site);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_fault(_code: u64, site: *const Site) {
+    run(|thread, _| Attempt::new(thread, Action::Read, site, 0, 0).fail(Problem::Unreachable));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_expose(address: usize, pointer: Provenance) {
+    run(|_, _| {
+        wildcard::expose(address, pointer);
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_escape(address: usize, pointer: Provenance) -> Extent {
+    let mut extent = Extent::default();
+    run(|_, _| {
+        let tagged = Tree::of(pointer).map(|(tree, via)| (tree, via.is_frozen()));
+        let found = tagged.or_else(|| Some((Tree::of(crate::heap::block_at(address)?)?.0, false)));
+        let found = found.or_else(|| Some((wildcard::allocation_at(address)?, false)));
+        if let Some((tree, is_frozen)) = found.filter(|(tree, _)| !tree.state().has(state::DEAD)) {
+            tree.state().insert(state::ESCAPED);
+            if !is_frozen && !tree.state().has(state::READ_ONLY) {
+                extent = Extent { start: tree.start(), size: tree.size() };
+            }
+        }
+        Ok(())
+    });
+    extent
+}

@@ -1,0 +1,132 @@
+//! The entry points that [`bsan_abi::entry`] declares.
+
+mod accesses;
+mod lifetimes;
+mod process;
+mod references;
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
+
+use bsan_abi::{Provenance, Site, Thread};
+
+use crate::local::Local;
+use crate::node::Id;
+use crate::tree::Tree;
+use crate::violation::{Action, Event, Place, Problem, Violation};
+use crate::{collector, heap, report, system};
+
+/// What an entry point found.
+type Outcome<T = ()> = Result<T, Box<Violation>>;
+
+/// Runs an operation on the calling thread's state, and then the collector if it is due. Does nothing
+/// if this call has interrupted the runtime.
+#[inline(always)]
+fn enter(operation: impl FnOnce(&Thread, &mut Local) -> Outcome<Provenance>) -> Provenance {
+    let thread = Thread::current();
+    if thread.busy.replace(true) {
+        return Provenance::UNKNOWN;
+    }
+    compiler_fence(SeqCst);
+    let mut word = Provenance::UNKNOWN;
+    if let Some(local) = local_of(thread).or_else(|| process::begin_thread(thread)) {
+        word = operation(thread, local).unwrap_or_else(|violation| report::fail(&violation));
+        if local.credit < 0 {
+            collect(thread, local, word);
+        }
+    }
+    compiler_fence(SeqCst);
+    thread.busy.set(false);
+    word
+}
+
+/// [`enter`], for an operation that returns no word.
+#[inline(always)]
+fn run(operation: impl FnOnce(&Thread, &mut Local) -> Outcome) {
+    enter(|thread, local| operation(thread, local).map(|()| Provenance::UNKNOWN));
+}
+
+/// The caller has set `busy`, so this is the only reference.
+#[inline(always)]
+fn local_of<'a>(thread: &Thread) -> Option<&'a mut Local> {
+    // SAFETY: it is null or came from a box, and belongs to this thread.
+    unsafe { thread.core.get().cast::<Local>().as_mut() }
+}
+
+#[cold]
+#[inline(never)]
+fn collect(thread: &Thread, local: &mut Local, held: Provenance) {
+    system::keeping_errno(|| collector::collect(thread, local, held));
+}
+
+#[inline(always)]
+fn place_of(thread: &Thread, site: *const Site) -> Place {
+    match site.expose_provenance() & !Site::REBORROW {
+        0 => Place(thread.site.get().expose_provenance()),
+        site => Place(site),
+    }
+}
+
+/// What the program tried to do.
+#[derive(Clone, Copy)]
+struct Attempt {
+    event: Event,
+    address: usize,
+    size: usize,
+}
+
+impl Attempt {
+    /// A site may say that the operation stands for a retag.
+    #[inline(always)]
+    fn new(
+        thread: &Thread,
+        action: Action,
+        site: *const Site,
+        address: usize,
+        size: usize,
+    ) -> Self {
+        let action = if site.addr() & Site::REBORROW != 0 { Action::Retag } else { action };
+        Self { event: Event { action, place: place_of(thread, site) }, address, size }
+    }
+
+    #[cold]
+    fn fail<T>(self, problem: Problem) -> Outcome<T> {
+        let Self { event, address, size } = self;
+        Err(Box::new(Violation {
+            problem,
+            event,
+            address,
+            size,
+            allocation: None,
+            pointer: None,
+            ancestry: Vec::new(),
+        }))
+    }
+
+    /// Succeeds after all if the pointer's provenance may be stale.
+    #[cold]
+    #[inline(never)]
+    #[expect(clippy::boxed_local, reason = "unboxing is left to this cold function")]
+    fn fail_in(self, tree: &Tree, via: Option<Id>, problem: Box<Problem>) -> Outcome {
+        if *problem == Problem::Dangling && heap::may_be_overwritten(tree) {
+            return Ok(());
+        }
+        Err(Box::new(tree.violation(via, *problem, self.event, self.address, self.size)))
+    }
+
+    /// For a pointer with no allocation.
+    #[cold]
+    fn check_untracked(self, word: Provenance) -> Outcome {
+        if self.size == 0 {
+            Ok(())
+        } else if self.address < bsan_abi::memory::NULL_PAGE_END
+            && self.event.action != Action::Offset
+        {
+            self.fail(Problem::Null)
+        } else if word == Provenance::NONE {
+            self.fail(Problem::NoProvenance)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The beginnings and ends of threads and processes.
+
+use std::ffi::c_char;
+
+use bsan_abi::Thread;
+
+use super::lifetimes::end_slots_below;
+use super::references::release_within;
+use super::{local_of, run};
+use crate::local::Local;
+use crate::lock::{self, RawLock};
+use crate::violation::Place;
+use crate::{collector, globals, options, pool, report, wildcard};
+
+/// # Safety
+/// `environment` is null, or an array of C strings that ends with null.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __bsan_start(environment: *const *const c_char) {
+    extern "C" fn print_statistics() {
+        report::output::to_stderr(&collector::statistics());
+    }
+    // SAFETY: the caller's promise.
+    unsafe { options::init(environment) };
+    if options::get().print_stats {
+        // SAFETY: the function may run at any time.
+        unsafe { libc::atexit(print_statistics) };
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub(super) fn begin_thread<'a>(thread: &Thread) -> Option<&'a mut Local> {
+    if thread.ended.get() {
+        return None;
+    }
+    // SAFETY: it may be called at any time.
+    unsafe { bsan_abi::entry::__bsan_thread_begin() };
+    let local =
+        Box::leak(Box::new(Local { credit: collector::next_credit(0), ..Local::default() }));
+    local.start_nursery();
+    collector::register(thread, local);
+    thread.core.set(std::ptr::from_mut(local).cast());
+    Some(local)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_thread_end() {
+    let thread = Thread::current();
+    if thread.core.get().is_null() {
+        return;
+    }
+    run(|_, local| {
+        release_within(local, usize::MAX, 0, Place::default());
+        end_slots_below(local, usize::MAX, Place::default());
+        globals::end_thread_locals(local);
+        // This asks for a last collection.
+        local.credit = -1;
+        Ok(())
+    });
+    if !thread.busy.replace(true) {
+        thread.ended.set(true);
+        // SAFETY: it came from a box, and nothing can reach it now.
+        let mut local =
+            unsafe { Box::from_raw(thread.core.replace(std::ptr::null_mut()).cast::<Local>()) };
+        collector::unregister(&mut local);
+        local.free.share();
+        drop(local);
+        thread.busy.set(false);
+    }
+}
+
+/// In the order in which they nest. An allocation's own lock is dealt with when it is next taken.
+fn global_locks() -> [&'static RawLock; 5] {
+    [
+        &collector::MAJOR.raw,
+        &collector::THREADS.raw,
+        &globals::GLOBALS.raw,
+        &wildcard::EXPOSED.raw,
+        &pool::SPARE.raw,
+    ]
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_before_fork() {
+    // Other fork handlers that run while the locks are held go unchecked.
+    if !Thread::current().busy.replace(true) {
+        global_locks().into_iter().for_each(|lock| _ = lock.lock());
+        FORKING.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+}
+
+/// Whether the locks were taken: not if a signal handler forks from inside the runtime.
+static FORKING: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_after_fork(in_child: bool) {
+    let thread = Thread::current();
+    if !FORKING.swap(false, std::sync::atomic::Ordering::Relaxed) {
+        return;
+    }
+    global_locks().into_iter().for_each(RawLock::unlock);
+    if in_child {
+        lock::note_forked_child();
+        collector::forget_other_threads(local_of(thread).as_deref());
+    }
+    thread.busy.set(false);
+}

@@ -1,0 +1,110 @@
+//! Spin locks. They are held briefly, need no thread identity, and can be taken across `fork`.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+unsafe extern "C" {
+    /// glibc clears this before a second thread starts.
+    safe static __libc_single_threaded: AtomicU8;
+}
+
+/// What a taken lock holds. A forked child changes it, and so can tell an abandoned lock.
+static HELD: AtomicU8 = AtomicU8::new(1);
+
+#[repr(transparent)]
+pub struct RawLock(AtomicU8);
+
+#[derive(PartialEq, Eq)]
+pub enum Taken {
+    Cleanly,
+    /// The holder was another thread of the parent process, and may have been halfway through.
+    Abandoned,
+}
+
+impl RawLock {
+    #[inline(always)]
+    pub fn lock(&self) -> Taken {
+        if __libc_single_threaded.load(Relaxed) != 0 || self.try_lock() {
+            Taken::Cleanly
+        } else {
+            self.wait()
+        }
+    }
+
+    #[inline(always)]
+    fn try_lock(&self) -> bool {
+        self.0.compare_exchange(0, HELD.load(Relaxed), Acquire, Relaxed).is_ok()
+    }
+
+    #[cold]
+    fn wait(&self) -> Taken {
+        const SPINS: u32 = 64;
+        for attempt in 0.. {
+            let (seen, held) = (self.0.load(Relaxed), HELD.load(Relaxed));
+            if seen != held && self.0.compare_exchange(seen, held, Acquire, Relaxed).is_ok() {
+                return if seen == 0 { Taken::Cleanly } else { Taken::Abandoned };
+            }
+            if attempt < SPINS { std::hint::spin_loop() } else { std::thread::yield_now() }
+        }
+        unreachable!("the loop has no end")
+    }
+
+    #[inline(always)]
+    pub fn unlock(&self) {
+        self.0.store(0, Release);
+    }
+}
+
+pub fn note_forked_child() {
+    HELD.store(HELD.load(Relaxed).checked_add(1).unwrap_or(1), Relaxed);
+}
+
+/// For the process-wide tables, all of which are locked while the process forks.
+pub struct Lock<T> {
+    pub raw: RawLock,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the value is reached only through a guard, and there is one of those at a time.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+pub struct Guard<'a, T>(&'a Lock<T>);
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Self {
+        Self { raw: RawLock(AtomicU8::new(0)), value: UnsafeCell::new(value) }
+    }
+
+    pub fn lock(&self) -> Guard<'_, T> {
+        self.raw.lock();
+        Guard(self)
+    }
+
+    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+        self.raw.try_lock().then(|| Guard(self))
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: this guard holds the lock.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this guard holds the lock.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    fn drop(&mut self) {
+        self.0.raw.unlock();
+    }
+}

@@ -1,0 +1,158 @@
+//! Drives one real allocation with no program around it, for tests and benchmarks.
+
+use std::ops::Range;
+use std::sync::Once;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bsan_abi::memory::NODES;
+use bsan_abi::{Provenance, RetagInfo};
+
+use crate::cells::Layout;
+use crate::local::Local;
+use crate::node::{Id, flag};
+use crate::tree::{self, Mark, NewReference, SweepExtent, Tree, Verdict};
+use crate::violation::{Action, Place, Storage};
+
+/// The address that offset zero stands for.
+const START: usize = 0x10_0000;
+
+/// Which bytes of a pointee are cells, as offsets into it.
+#[derive(Clone, Copy)]
+pub struct Cells(Layout);
+
+impl Cells {
+    pub const ALL: Cells = Cells(Layout::ALL_CELL);
+
+    /// Layouts are never freed, and a process has room for a million.
+    pub fn new(ranges: &[Range<usize>]) -> Self {
+        Self(Layout::new(ranges.into()))
+    }
+}
+
+pub struct Harness {
+    local: Local,
+    root: Provenance,
+}
+
+impl Harness {
+    pub fn new(size: usize) -> Self {
+        static MAPPED: Once = Once::new();
+        MAPPED.call_once(|| {
+            let flags = libc::MAP_PRIVATE
+                | libc::MAP_ANONYMOUS
+                | libc::MAP_NORESERVE
+                | libc::MAP_FIXED_NOREPLACE;
+            let wanted = std::ptr::without_provenance_mut(NODES.start);
+            // SAFETY: it replaces no other mapping.
+            let mapped = unsafe {
+                libc::mmap(wanted, NODES.len(), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+            };
+            assert_eq!(mapped.expose_provenance(), NODES.start);
+        });
+        let mut local = Local::default();
+        local.start_nursery();
+        let root =
+            tree::begin(&mut local, START..START + size, Storage::Stack, 0, Place::default())
+                .word();
+        Self { local, root }
+    }
+
+    pub fn root(&self) -> Provenance {
+        self.root
+    }
+
+    fn lock(word: Provenance) -> (Tree, Id) {
+        Tree::of(word).expect("the pointer was not among the live ones at a collection")
+    }
+
+    /// Like checked code, it asks the core only if the node's cache does not hold the bytes.
+    pub fn read(&mut self, via: Provenance, bytes: Range<usize>) -> Verdict {
+        if bytes.is_empty() || Id::of(via).reads.holds(START + bytes.start, bytes.len()) {
+            return Ok(());
+        }
+        let (tree, via) = Self::lock(via);
+        let bytes = tree.locate(START + bytes.start, bytes.len())?;
+        tree.read(&mut self.local, via, bytes, Mark::new(Action::Read, Place::default()))
+    }
+
+    pub fn write(&mut self, via: Provenance, bytes: Range<usize>) -> Verdict {
+        let (node, address) = (Id::of(via), START + bytes.start);
+        if bytes.is_empty()
+            || node.writes.holds(address, bytes.len())
+            || node.try_append(via, address, bytes.len())
+        {
+            return Ok(());
+        }
+        let (tree, via) = Self::lock(via);
+        let bytes = tree.locate(address, bytes.len())?;
+        tree.write(&mut self.local, via, bytes, Mark::new(Action::Write, Place::default()))
+    }
+
+    /// `flags` are those of [`RetagInfo`]. The result is the parent if no node was needed, and then
+    /// there is no protector to release.
+    pub fn retag(
+        &mut self,
+        parent: Provenance,
+        bytes: Range<usize>,
+        flags: u64,
+        cells: Cells,
+    ) -> Verdict<Provenance> {
+        let (tree, parent) = Self::lock(parent);
+        let (address, size) = (START + bytes.start, bytes.len());
+        let new = NewReference {
+            address,
+            size,
+            info: RetagInfo(flags),
+            cells: cells.0,
+            place: Place::default(),
+        };
+        tree.retag(&mut self.local, parent, new).map(|node| node.word())
+    }
+
+    pub fn release(&mut self, protector: Provenance) {
+        let (tree, node) = Self::lock(protector);
+        tree.release(&mut self.local, node, Place::default());
+    }
+
+    pub fn free(&mut self, via: Provenance) -> Verdict {
+        let (tree, via) = Self::lock(via);
+        tree.locate(START, 0)?;
+        tree.check_free(&mut self.local, via)?;
+        tree.end(&mut self.local, Place::default());
+        Ok(())
+    }
+
+    /// A minor collection and, if asked, a major one. The root and the protectors always stay.
+    pub fn collect(&mut self, live: &[Provenance], major: bool) {
+        let root = self.root;
+        let mark = || live.iter().chain([&root]).for_each(|word| crate::pool::mark(word.0));
+        mark();
+        crate::collector::sweep_young(&mut self.local);
+        if major {
+            let tree = Self::lock(root).0;
+            tree.nodes().for_each(|node| node.seen.store(0, Relaxed));
+            mark();
+            tree.sweep(&mut self.local, SweepExtent::Old);
+        }
+    }
+
+    /// The nodes other than the root.
+    pub fn node_count(&self) -> usize {
+        Self::lock(self.root).0.nodes().count()
+    }
+}
+
+impl Drop for Harness {
+    fn drop(&mut self) {
+        let tree = Self::lock(self.root).0;
+        if !tree.state().has(tree::state::DEAD) {
+            tree.end(&mut self.local, Place::default());
+        }
+        for node in tree.nodes().chain([tree.root]) {
+            node.flags.remove(flag::PROTECTED | flag::YOUNG);
+            node.seen.store(0, Relaxed);
+        }
+        tree.sweep(&mut self.local, SweepExtent::Old);
+        self.local.free.share();
+    }
+}

@@ -1,0 +1,347 @@
+//! Reads and writes. Only the accessing node's path and the last writer's are visited.
+
+use std::ops::Range;
+
+use super::history::{Bytes, History, Mark, State};
+use super::{Tree, Verdict, contains, fault, is_plain_in, overlap, path, state};
+use crate::local::Local;
+use crate::node::{Id, Valid, flag};
+use crate::violation::Problem;
+
+/// Where a node's path meets the last writer's.
+struct Meeting {
+    node: Id,
+    /// Some node on the writer's side began as ReservedIM somewhere.
+    has_reserved_im: bool,
+    /// A protector on the writer's side that is Unique.
+    unique_protector: Id,
+}
+
+/// Walks up from both nodes. Fails with a node on `via`'s side that is Disabled at one of the bytes.
+#[inline(always)]
+fn meet(via: Id, last: &State, bytes: &Bytes, visits: &mut isize) -> Result<Meeting, (Id, Mark)> {
+    let (mut ours, mut theirs) = (via, last.writer);
+    let mut meeting = Meeting { node: via, has_reserved_im: false, unique_protector: Id::NONE };
+    while ours != theirs {
+        *visits -= 1;
+        if ours.serial.get() > theirs.serial.get() {
+            let is_older = ours.epoch.get() < last.time;
+            if is_older || ours.exceptions().is_some() {
+                disabled_by(ours, last, bytes).map_or(Ok(()), |by| Err((ours, by)))?;
+            }
+            ours = ours.parent.get();
+        } else {
+            let flags = theirs.flags.get();
+            let is = |all: u16| flags & all == all;
+            meeting.has_reserved_im |= is(flag::UNIQUE | flag::CELLS);
+            if is(flag::UNIQUE | flag::PROTECTED) && theirs.serial.get() <= last.tip.serial.get() {
+                meeting.unique_protector = theirs;
+            }
+            theirs = theirs.parent.get();
+        }
+    }
+    meeting.node = ours;
+    Ok(meeting)
+}
+
+/// For a node off the writer's path: the event that disabled it at one of the bytes.
+#[inline(never)]
+fn disabled_by(node: Id, last: &State, bytes: &Bytes) -> Option<Mark> {
+    let struck = node
+        .exceptions()
+        .and_then(|rare| bytes.ranges().find_map(|range| rare.struck.find(&range)));
+    let is_overwritten =
+        || node.epoch.get() < last.time && bytes.ranges().any(|range| is_plain_in(node, range));
+    struck.or_else(|| is_overwritten().then_some(last.written))
+}
+
+/// Whether `valid` vouches for this state of these bytes.
+#[inline(always)]
+fn is_vouched(valid: Valid, last: &State, bytes: &Range<usize>) -> bool {
+    last.time <= valid.time && contains(&(valid.start as usize..valid.end as usize), bytes)
+}
+
+impl Tree {
+    #[inline(always)]
+    pub(super) fn valid(&self, node: Id, history: &History) -> Valid {
+        if node == self.root { history.valid } else { node.reference().valid.get() }
+    }
+
+    #[inline(always)]
+    fn set_valid(&self, node: Id, history: &mut History, bytes: &Range<usize>) {
+        let valid =
+            Valid { start: bytes.start as u32, end: bytes.end as u32, time: self.root.epoch.get() };
+        if node == self.root { history.valid = valid } else { node.reference().valid.set(valid) }
+    }
+
+    #[cold]
+    fn invalidated<T>(&self, (culprit, by): (Id, Mark)) -> Verdict<T> {
+        fault(Problem::Invalidated { culprit: self.describe(culprit), by: by.event() })
+    }
+
+    /// The tip that a read leaves behind, if it moves.
+    #[inline(always)]
+    fn read_state(
+        &self,
+        local: &mut Local,
+        via: Id,
+        last: &State,
+        bytes: &Bytes,
+    ) -> Verdict<Option<Id>> {
+        let meeting =
+            meet(via, last, bytes, &mut local.credit).or_else(|blame| self.invalidated(blame))?;
+        if let Some(protector) = meeting.unique_protector.some() {
+            let written = Some(last.written.event());
+            return fault(Problem::Protected { protector: self.describe(protector), written });
+        }
+        Ok((meeting.node.serial.get() < last.tip.serial.get()).then_some(meeting.node))
+    }
+
+    /// Whether a read would be allowed. Nothing changes.
+    pub fn check_read(&self, local: &mut Local, via: Id, bytes: Range<usize>) -> Verdict {
+        self.settle(local);
+        let Some(history) = self.existing_history() else { return Ok(()) };
+        let valid = self.valid(via, history);
+        history.update(bytes, valid, |last, bytes| {
+            self.read_state(local, via, last, &bytes).map(|_| None)
+        })?;
+        Ok(())
+    }
+
+    /// The bytes are in bounds, and there is at least one.
+    #[inline(always)]
+    pub fn read(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
+        if self.state().has(state::SILENT | state::APPENDING) {
+            if self.state().has(state::SILENT) {
+                self.cache_read(via, &(0..self.size()));
+                return Ok(());
+            }
+            self.settle(local);
+        }
+        let Some(history) = self.existing_history() else {
+            let window = self.read_under_protectors(local, via, &bytes, mark);
+            self.cache_read(via, &window);
+            return Ok(());
+        };
+        let valid = self.valid(via, history);
+        let mut is_changed = false;
+        let visits = history.update(bytes.clone(), valid, |last, these| {
+            if is_vouched(valid, last, &bytes) {
+                return Ok(None);
+            }
+            let tip = self.read_state(local, via, last, &these)?;
+            is_changed |= tip.is_some();
+            Ok(tip.map(|tip| State { tip, frozen: mark, ..*last }))
+        })?;
+        if is_changed {
+            self.uncache_writes(&bytes);
+        }
+        let window = self.read_under_protectors(local, via, &bytes, mark);
+        let quiet =
+            if window == bytes { window } else { self.widen(local, via, history, bytes, window) };
+        // A small range would not be worth forgetting a large one for, unless that was no help.
+        const MANY_VISITS: usize = 80;
+        if quiet.len() * 2 >= (valid.end - valid.start) as usize || visits > MANY_VISITS {
+            self.set_valid(via, history, &quiet);
+        }
+        local.note_visits(visits);
+        self.cache_read(via, &quiet);
+        Ok(())
+    }
+
+    /// The range around a read in which another would pass and change nothing. Looking beyond one leaf
+    /// is paid for by earlier misses, at a price that doubles each time that it is not enough.
+    #[inline(always)]
+    fn widen(
+        &self,
+        local: &mut Local,
+        via: Id,
+        history: &mut History,
+        bytes: Range<usize>,
+        window: Range<usize>,
+    ) -> Range<usize> {
+        const SAVED_BY_MISS: usize = 2;
+        const LOWEST_PRICE: usize = 8;
+        history.savings += SAVED_BY_MISS;
+        let budget =
+            if history.savings >= history.price { history.savings.max(LOWEST_PRICE) } else { 0 };
+        let valid = self.valid(via, history);
+        let is_all_vouched = contains(&(valid.start as usize..valid.end as usize), &window);
+        let (quiet, left) = history.widen(bytes, window, valid, budget, |last, these| {
+            (is_all_vouched && last.time <= valid.time)
+                || meet(via, last, &these, &mut local.credit)
+                    .is_ok_and(|meeting| meeting.node.serial.get() >= last.tip.serial.get())
+        });
+        if budget > 0 {
+            history.savings = left.min(history.savings);
+            history.price = if left == 0 { budget * 2 } else { budget - left };
+        }
+        quiet
+    }
+
+    /// Checks one state against a write, and strikes the ReservedIM nodes that the write would take
+    /// off the writer's path: they are Unique or Frozen by now, so it disables them.
+    #[inline(always)]
+    fn write_state(
+        &self,
+        local: &mut Local,
+        via: Id,
+        last: &State,
+        bytes: &Bytes,
+        strike: Option<Mark>,
+    ) -> Verdict {
+        let meeting =
+            meet(via, last, bytes, &mut local.credit).or_else(|blame| self.invalidated(blame))?;
+        if meeting.node.serial.get() > last.tip.serial.get() {
+            self.check_not_frozen(meeting.node, last)?;
+        }
+        if let Some(mark) = strike.filter(|_| meeting.has_reserved_im) {
+            let leaving = path(last.writer).take_while(|&node| node != meeting.node);
+            for node in leaving.filter(|node| node.is(flag::UNIQUE) && node.is(flag::CELLS)) {
+                bytes.ranges().for_each(|range| self.strike(local, node, range, mark));
+            }
+        }
+        Ok(())
+    }
+
+    /// Everything from `lowest` up to the tip is Frozen, unless it is a shared reference to a cell.
+    #[cold]
+    fn check_not_frozen(&self, lowest: Id, last: &State) -> Verdict {
+        match path(lowest).take_while(|&node| node != last.tip).find(|node| node.is(flag::UNIQUE)) {
+            Some(culprit) => fault(Problem::WriteAfterFreeze {
+                culprit: self.describe(culprit),
+                written: last.written.event(),
+                by: last.frozen.event(),
+            }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn strike(&self, local: &mut Local, node: Id, bytes: Range<usize>, mark: Mark) {
+        node.make_exceptions(local).struck.insert(bytes, mark);
+        self.state().insert(state::STRUCK);
+    }
+
+    #[inline(always)]
+    fn write_path(
+        &self,
+        local: &mut Local,
+        via: Id,
+        bytes: &Range<usize>,
+        strike: Option<Mark>,
+    ) -> Verdict {
+        if self.state().has(state::READ_ONLY) || !via.is(flag::WRITABLE_PATH) {
+            self.check_writable(local, via, bytes)?;
+        }
+        let Some(history) = self.existing_history() else { return Ok(()) };
+        let valid = self.valid(via, history);
+        let visits = history.update(bytes.clone(), Valid::default(), |last, these| {
+            // If a read left the writer Unique, the writer is an ancestor.
+            if last.tip != last.writer || !is_vouched(valid, last, bytes) {
+                self.write_state(local, via, last, &these, strike)?;
+            }
+            Ok(None)
+        })?;
+        local.note_visits(visits);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn check_writable(&self, local: &mut Local, via: Id, bytes: &Range<usize>) -> Verdict {
+        for node in path(via).take_while(|node| !node.is(flag::WRITABLE_PATH)) {
+            local.credit -= 1;
+            if !node.is(flag::UNIQUE) && is_plain_in(node, bytes.clone()) {
+                return fault(Problem::WriteThroughShared { culprit: self.describe(node) });
+            }
+        }
+        if self.state().has(state::READ_ONLY) { fault(Problem::WriteToConstant) } else { Ok(()) }
+    }
+
+    /// Whether a write would be allowed. Nothing changes.
+    #[inline(never)]
+    pub fn check_write(&self, local: &mut Local, via: Id, bytes: Range<usize>) -> Verdict {
+        self.settle(local);
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.write_path(local, via, &bytes, None)?;
+        self.write_under_protectors(local, via, &bytes, false)
+    }
+
+    /// The bytes are in bounds, and there is at least one.
+    #[inline(always)]
+    pub fn write(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
+        let has_tree = self.root.older.get() != Id::NONE;
+        if self.state().has(state::SILENT) || (!has_tree && !self.state().has(state::READ_ONLY)) {
+            self.cache_write(via, &(0..self.size()));
+            return Ok(());
+        }
+        self.settle(local);
+        let is_appending = via.writes.get().end == self.start() + bytes.start;
+        self.record_write(local, via, bytes.clone(), mark)?;
+        if is_appending && via.writes.get().len() >= APPEND_AFTER {
+            self.allow_appending(local, via, mark);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn record_write(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
+        self.write_path(local, via, &bytes, Some(mark))?;
+        self.write_under_protectors(local, via, &bytes, true)?;
+        // The clock moves only if a node was born since it last did, so that more states are equal.
+        let time = self.root.epoch.get().max(self.root.older.get().epoch.get() + 1);
+        self.root.epoch.set(time);
+        let state = State { writer: via, tip: via, time, written: mark, frozen: Mark::default() };
+        let alike = self.history(local).write(bytes.clone(), state);
+        self.uncache_for_write(via, &bytes);
+        self.cache_write(via, &overlap(&alike, &(0..self.size())));
+        Ok(())
+    }
+
+    /// Lets writes that continue the cached range extend it without the lock, as far as they are
+    /// known to be allowed. [`Self::settle`] records them before anything else happens.
+    #[inline(never)]
+    fn allow_appending(&self, local: &mut Local, via: Id, mark: Mark) {
+        let cached = via.writes.get();
+        let from = cached.end - self.start();
+        let own_end =
+            if via == self.root || via.range().end < from { self.size() } else { via.range().end };
+        let ahead = from..own_end.min(from + cached.len().clamp(APPEND_AFTER * 4, MAX_APPEND));
+        if ahead.len() < APPEND_AFTER || self.check_write(local, via, ahead.clone()).is_err() {
+            return;
+        }
+        self.uncache_for_write(via, &ahead);
+        via.append_limit
+            .store((cached.len() + ahead.len()) as u32, std::sync::atomic::Ordering::Relaxed);
+        self.history(local).appending = Some((via, from, mark));
+        self.state().insert(state::APPENDING);
+    }
+
+    #[inline(always)]
+    pub(super) fn settle(&self, local: &mut Local) {
+        if self.state().has(state::APPENDING) {
+            self.record_appended(local);
+        }
+    }
+
+    #[inline(never)]
+    fn record_appended(&self, local: &mut Local) {
+        self.state().remove(state::APPENDING);
+        let Some((via, from, mark)) =
+            self.existing_history().and_then(|history| history.appending.take())
+        else {
+            return;
+        };
+        via.append_limit.store(0, std::sync::atomic::Ordering::Relaxed);
+        let end = via.writes.get().end.saturating_sub(self.start());
+        if from < end {
+            // It was checked when it was allowed.
+            _ = self.record_write(local, via, from..end, mark);
+        }
+    }
+}
+
+/// A run of this many written bytes is likely to go on.
+const APPEND_AFTER: usize = 32;
+const MAX_APPEND: usize = 1 << 16;

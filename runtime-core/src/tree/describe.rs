@@ -1,0 +1,58 @@
+//! Copies what a report needs out of a locked tree.
+
+use super::{Tree, path, state};
+use crate::node::{Id, flag};
+use crate::violation::{Allocation, Event, Place, Problem, Reference, ReferenceKind, Violation};
+
+/// A report shows no more of a pointer's ancestry than this.
+const MAX_ANCESTRY: usize = 64;
+
+impl Tree {
+    #[cold]
+    pub fn describe(&self, node: Id) -> Reference {
+        let kinds = [
+            (flag::ROOT, ReferenceKind::Owner),
+            (flag::IN_PLACE, ReferenceKind::InPlace),
+            (flag::BOX, ReferenceKind::Box),
+            (flag::UNIQUE, ReferenceKind::Mutable),
+        ];
+        Reference {
+            kind: kinds
+                .iter()
+                .find(|(flag, _)| node.is(*flag))
+                .map_or(ReferenceKind::Shared, |(_, kind)| *kind),
+            made: node.made.get(),
+            is_argument: node.is(flag::ARGUMENT),
+            bytes: if node == self.root { 0..self.size() } else { node.range() },
+        }
+    }
+
+    /// `via` is none if the pointer was a wildcard.
+    #[cold]
+    pub fn violation(
+        &self,
+        via: Option<Id>,
+        problem: Problem,
+        event: Event,
+        address: usize,
+        size: usize,
+    ) -> Violation {
+        let is_dead = self.state().has(state::DEAD);
+        let allocation = Allocation {
+            storage: self.root.storage(),
+            start: self.start(),
+            size: self.size(),
+            align: self.root.align(),
+            made: self.root.made.get(),
+            ended: is_dead.then(|| Place(self.root.allocation().history_or_end.get())),
+        };
+        let ancestors = via
+            .filter(|_| !is_dead)
+            .into_iter()
+            .flat_map(|via| path(via).skip(1).take(MAX_ANCESTRY));
+        let mut ancestry: Vec<_> = ancestors.map(|node| self.describe(node)).collect();
+        ancestry.reverse();
+        let pointer = via.map(|via| self.describe(via));
+        Violation { problem, event, address, size, allocation: Some(allocation), pointer, ancestry }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a byte's last write cannot express, kept as ranges on the few nodes that need it.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::history::Mark;
+use super::{MAX_SPARES, overlap};
+use crate::local::Local;
+use crate::node::Id;
+
+/// Disjoint ranges in order, each with the event that first covered some of it.
+#[derive(Default)]
+pub struct RangeSet(SmallVec<[(Range<usize>, Mark); 2]>);
+
+/// Insertion takes linear time, so a set stops growing here.
+const MAX_RANGES: usize = 1024;
+
+impl RangeSet {
+    /// Returns the range that the new one became part of.
+    pub fn insert(&mut self, new: Range<usize>, mark: Mark) -> Range<usize> {
+        let first = self.0.partition_point(|(range, _)| range.end < new.start);
+        let end = self.0.partition_point(|(range, _)| range.start <= new.end);
+        if first < end {
+            let merged = self.0[first].0.start.min(new.start)..self.0[end - 1].0.end.max(new.end);
+            self.0[first].0 = merged.clone();
+            self.0.drain(first + 1..end);
+            return merged;
+        }
+        if self.0.len() < MAX_RANGES {
+            self.0.insert(first, (new.clone(), mark));
+        }
+        new
+    }
+
+    pub fn find(&self, bytes: &Range<usize>) -> Option<Mark> {
+        let (range, mark) =
+            self.0.get(self.0.partition_point(|(range, _)| range.end <= bytes.start))?;
+        (!overlap(range, bytes).is_empty()).then_some(*mark)
+    }
+
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.0.iter().map(|(range, _)| range.clone())
+    }
+}
+
+#[derive(Default)]
+pub struct Exceptions {
+    /// Disabled, although its birth and the last write say otherwise.
+    pub struck: RangeSet,
+    /// For a protector: accessed through it, outside its own range.
+    pub accessed: RangeSet,
+    /// For a unique protector: read through another pointer.
+    pub conflicted: RangeSet,
+    /// How many accesses outside its own range have been recorded.
+    pub strays: u32,
+}
+
+impl Id {
+    /// For a node other than a root, whose tree is locked. No caller holds two for one node.
+    #[inline(always)]
+    pub(super) fn exceptions<'a>(self) -> Option<&'a mut Exceptions> {
+        // SAFETY: the address is zero or came from a box, and the lock is held.
+        unsafe {
+            std::ptr::with_exposed_provenance_mut::<Exceptions>(self.reference().exceptions.get())
+                .as_mut()
+        }
+    }
+
+    pub(super) fn make_exceptions<'a>(self, local: &mut Local) -> &'a mut Exceptions {
+        self.exceptions().unwrap_or_else(|| {
+            let new = Box::leak(local.spares.exceptions.pop().unwrap_or_default());
+            self.reference().exceptions.set(std::ptr::from_mut(new).expose_provenance());
+            new
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn drop_exceptions(self, local: &mut Local) {
+        #[cold]
+        fn recycle(local: &mut Local, mut old: Box<Exceptions>) {
+            if local.spares.exceptions.len() < MAX_SPARES {
+                *old = Exceptions::default();
+                local.spares.exceptions.push(old);
+            }
+        }
+        if let Some(old) = self.exceptions() {
+            self.reference().exceptions.set(0);
+            // SAFETY: it came from a box, and nothing refers to it now.
+            recycle(local, unsafe { Box::from_raw(old) });
+        }
+    }
+}

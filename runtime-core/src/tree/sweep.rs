@@ -1,0 +1,240 @@
+//! Frees the nodes that no pointer names, shortens paths and merges states.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::history::State;
+use super::{Tree, state};
+use crate::local::Local;
+use crate::node::{Id, flag};
+use crate::violation::Storage;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// The young nodes, which then become old.
+    Young,
+    /// The old nodes. The young ones all stay, since their thread has not looked for them.
+    Old,
+}
+
+/// A reference depends on its dead ancestors, but only this many that matter are kept for it.
+/// Otherwise a cursor that is reborrowed from itself would keep them all.
+pub const MAX_DEAD_ANCESTORS: u8 = 16;
+
+/// A vote holds how many more dead nodes may be kept on the way up, and whether this one matters.
+const MATTERS: u8 = 0x80;
+
+/// Whether `child` forbids all that its parent does, now and after any later access. They must have
+/// seen the same writes: a child born under a Unique node stays Reserved when that is frozen.
+#[inline(always)]
+fn stands_for_parent(child: Id, parent: Id) -> bool {
+    let is_stricter = if child.is(flag::CELLS) {
+        let (mine, theirs) = (child.reference(), parent.reference());
+        let is_alike = mine.cells.get() == theirs.cells.get() && child.range() == parent.range();
+        is_alike && parent.is(flag::CELLS) && !child.is(flag::UNIQUE) && !parent.is(flag::UNIQUE)
+    } else {
+        parent.is(flag::UNIQUE) || !child.is(flag::UNIQUE)
+    };
+    is_stricter && child.epoch.get() == parent.epoch.get() && parent.exceptions().is_none()
+}
+
+impl Tree {
+    /// Puts the allocation in this thread's nursery. Young nodes of another thread become old.
+    #[inline(never)]
+    pub(super) fn join_nursery(&self, local: &mut Local) {
+        for node in self.nodes().take_while(|node| node.is(flag::YOUNG)).chain([self.root]) {
+            local.promoted += usize::from(node.is(flag::YOUNG));
+            promote(node);
+        }
+        self.root.allocation().nursery.set(local.nursery);
+        local.touched.push(self.root.word());
+    }
+
+    /// Frees the root too, if nothing needs it.
+    #[inline(always)]
+    pub fn sweep(self, local: &mut Local, extent: Extent) {
+        let root = self.root;
+        let is_swept = |node: Id| node.is(flag::YOUNG) == (extent == Extent::Young);
+        if root.older.get() != Id::NONE {
+            if self.state().has(state::DEAD) {
+                self.sweep_dead(local, extent)
+            } else {
+                self.sweep_live(local, extent)
+            }
+        }
+        if !is_swept(root) {
+            return;
+        }
+        let is_needed =
+            root.seen.load(Relaxed) != 0 || root.older.get() != Id::NONE || self.is_findable();
+        if !is_needed {
+            if !self.state().has(state::DEAD) {
+                self.drop_history(local);
+            }
+            local.free.give(root);
+        } else if extent == Extent::Young {
+            promote(root);
+            local.promoted += 1;
+        }
+    }
+
+    /// Whether the allocation can be reached with no pointer to it.
+    #[inline(always)]
+    fn is_findable(&self) -> bool {
+        let is_listed =
+            || matches!(self.root.storage(), Storage::Heap(_)) && crate::heap::is_listed(self.root);
+        !self.state().has(state::DEAD)
+            && (self.state().has(state::PERMANENT | state::EXPOSED) || is_listed())
+    }
+
+    /// A dead allocation's nodes are kept only to say where a dangling pointer came from.
+    #[inline(always)]
+    fn sweep_dead(&self, local: &mut Local, extent: Extent) {
+        let mut newer = self.root;
+        let mut node = newer.older.get();
+        while node != Id::NONE && (extent == Extent::Old || node.is(flag::YOUNG)) {
+            let older = node.older.get();
+            if node.seen.load(Relaxed) != 0
+                || node.is(flag::PROTECTED)
+                || (extent == Extent::Old && node.is(flag::YOUNG))
+            {
+                node.parent.set(self.root);
+                if extent == Extent::Young {
+                    promote(node);
+                    local.promoted += 1;
+                }
+                newer.older.set(node);
+                newer = node;
+            } else {
+                node.drop_exceptions(local);
+                local.free.give(node);
+            }
+            node = older;
+        }
+        newer.older.set(node);
+    }
+
+    #[inline(never)]
+    fn sweep_live(&self, local: &mut Local, extent: Extent) {
+        self.settle(local);
+        let (mut nodes, mut epochs) =
+            (std::mem::take(&mut local.spares.nodes), std::mem::take(&mut local.spares.epochs));
+        // Children come before their parents, and vote on them.
+        let mut rest = self.root.older.get();
+        while rest != Id::NONE && (extent == Extent::Old || rest.is(flag::YOUNG)) {
+            decide(rest, extent);
+            nodes.push(rest);
+            rest = rest.older.get();
+        }
+        let Some(oldest) = nodes.last() else { return };
+        let since = oldest.epoch.get();
+        self.retain_cached(|node| node.vote.get() != REMOVED);
+
+        let mut stranger = self
+            .root
+            .allocation()
+            .newest_stranger
+            .get()
+            .min(rest.some().map_or(0, |rest| rest.serial.get()));
+        let first_epoch = rest.some().map(|_| 0);
+        for node in nodes.drain(..).rev() {
+            node.parent.set(forward(node.parent.get()));
+            if node.vote.replace(0) == REMOVED {
+                node.drop_exceptions(local);
+                local.free.give(node);
+                continue;
+            }
+            node.serial.set(rest.some().map_or(0, |older| older.serial.get()) + 1);
+            node.older.set(rest);
+            rest = node;
+            if !node.is(flag::UNDER_ALL) {
+                stranger = node.serial.get();
+            }
+            epochs.push(node.epoch.get());
+            if extent == Extent::Young {
+                promote(node);
+                local.promoted += 1;
+            }
+        }
+        self.root.older.set(rest);
+        self.root.allocation().newest_stranger.set(stranger);
+        if rest == Id::NONE {
+            self.start_afresh(local);
+        } else {
+            self.merge_states(local, since, &epochs, first_epoch.unwrap_or_else(|| epochs[0]));
+        }
+        epochs.clear();
+        (local.spares.nodes, local.spares.epochs) = (nodes, epochs);
+    }
+
+    /// With no node left, the allocation is as it was before its first retag.
+    fn start_afresh(&self, local: &mut Local) {
+        self.drop_history(local);
+        self.state().remove(state::STRUCK);
+        self.cache_read(self.root, &(0..self.size()));
+        if !self.state().has(state::READ_ONLY) {
+            self.cache_write(self.root, &(0..self.size()));
+        }
+    }
+
+    /// Times that no kept node was born between are the same time. The later is used, so that what a
+    /// node's valid range vouches for stays true.
+    fn merge_states(&self, local: &mut Local, since: u64, epochs: &[u64], first_epoch: u64) {
+        let Some(history) = self.existing_history() else { return };
+        let (clock, may_drop) = (self.root.epoch.get(), !self.state().has(state::STRUCK));
+        let visits = history.rewrite(since, |last| {
+            let (writer, tip) = (forward(last.writer), forward(last.tip));
+            let time = epochs
+                .get(epochs.partition_point(|&epoch| epoch < last.time))
+                .copied()
+                .unwrap_or(clock);
+            let frozen = if writer == tip { Default::default() } else { last.frozen };
+            let is_forgettable = may_drop && writer == self.root && last.time <= first_epoch;
+            (!is_forgettable).then_some(State { writer, tip, time, frozen, ..last })
+        });
+        local.pace.note_swept(visits);
+    }
+}
+
+/// The vote of a node that is to be freed.
+const REMOVED: u8 = u8::MAX;
+
+#[inline(always)]
+fn decide(node: Id, extent: Extent) {
+    let is_live = node.seen.load(Relaxed) != 0
+        || node.is(flag::PROTECTED | flag::EXPOSED)
+        || (extent == Extent::Old && node.is(flag::YOUNG));
+    let vote = node.vote.get();
+    if !is_live && vote == 0 {
+        return node.vote.set(REMOVED);
+    }
+    // The room is one more than the count, so that a vote is never zero.
+    let mut room = vote & !MATTERS;
+    if is_live {
+        room = MAX_DEAD_ANCESTORS + 1;
+    } else if vote & MATTERS != 0 && room > 1 {
+        room -= 1;
+    } else {
+        node.vote.set(REMOVED);
+    }
+    let parent = node.parent.get();
+    if !parent.is(flag::ROOT) && (extent == Extent::Old || parent.is(flag::YOUNG)) {
+        let matters = if stands_for_parent(node, parent) { 0 } else { MATTERS };
+        let earlier = parent.vote.get();
+        parent.vote.set((earlier & MATTERS) | matters | room.max(earlier & !MATTERS));
+    }
+}
+
+/// The node itself, or if it has just been freed, its nearest kept ancestor.
+#[inline(always)]
+fn forward(node: Id) -> Id {
+    if node.is(flag::USED) { node } else { node.parent.get() }
+}
+
+/// It counts as seen, in case a major collection has already looked for it.
+#[inline(always)]
+fn promote(node: Id) {
+    if node.is(flag::YOUNG) {
+        node.seen.store(1, Relaxed);
+        node.flags.remove(flag::YOUNG);
+    }
+}
