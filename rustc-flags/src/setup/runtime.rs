@@ -103,17 +103,14 @@ fn prelink(cache: &Cache, llvm: &Llvm, part: &Part, folder: &Path) -> Result<()>
     fs::write(folder.join(SYMBOLS), symbols.join("\n") + "\n")?;
 
     let mut link = tool("ld.lld");
-    // A section group would be merged with the program's group of the same name.
-    link.args(["-r", "--gc-sections", "--force-group-allocation", "-o", OBJECT]);
-    link.args(symbols.iter().map(|symbol| format!("--undefined={symbol}")));
+    // A section group would be merged with the program's group of the same name. There is no
+    // `--gc-sections`, because with `-r` it drops the unwind tables that backtraces need.
+    link.args(["-r", "--force-group-allocation", "-o", OBJECT]);
     link.args(&own).arg(&archive).read()?;
     let mut localise = tool("llvm-objcopy");
     // With a list that is empty, objcopy would keep every symbol global.
     localise.args(["--keep-global-symbol=__bsan_start", "--keep-global-symbols", SYMBOLS]);
-    localise.args(["--remove-section=.llvmbc", "--remove-section=.llvmcmd"]);
-    // What std declares but no kept code uses need not be found at the final link.
-    localise.args(["--wildcard", "--strip-unneeded-symbol=*", "--keep-symbols", SYMBOLS]);
-    localise.args(["--keep-symbol=_R*", "--keep-symbol=_ZN*", OBJECT]).read()?;
+    localise.args(["--remove-section=.llvmbc", "--remove-section=.llvmcmd", OBJECT]).read()?;
 
     for scratch in own.iter().map(|name| folder.join(name)).chain([archive]) {
         fs::remove_file(scratch)?;

@@ -40,7 +40,9 @@ fn a_built_program_runs_on_its_own() {
     let messages = project.bsan("build --message-format=json").passes();
     let program = artifact(&messages, "demo")["executable"].as_str().unwrap().to_owned();
     assert!(program.starts_with(project.path("target/bsan").to_str().unwrap()), "{program}");
-    project.command(program).env_clear().current_dir("/").reports("fault.rs:5:");
+    // Only the backtrace names the caller.
+    let expected = [REPORT, "fault.rs:5:", "main.rs:1:"];
+    project.command(program).env_clear().current_dir("/").fails_with(&expected);
 }
 
 #[test]
