@@ -56,11 +56,11 @@ pub fn begin(local: &mut Local, address: usize, request: &Request, place: Place)
     root.word()
 }
 
-/// Whether the block may be given to this allocator through this pointer.
+/// Whether the block may be given to this allocator through this pointer. None is a wildcard.
 pub fn check_free(
     tree: &Tree,
     local: &mut Local,
-    via: Id,
+    via: Option<Id>,
     address: usize,
     request: &Request,
 ) -> Verdict {
@@ -78,7 +78,10 @@ pub fn check_free(
     if !is_unchecked && (family != request.family || !is_laid_out(tree.root.align())) {
         return fault(Problem::mismatched_free(request));
     }
-    tree.check_free(local, via)
+    match via {
+        Some(via) => tree.check_free(local, via),
+        None => tree.check_free_wildcard(local),
+    }
 }
 
 pub fn end(tree: &Tree, local: &mut Local, place: Place) {

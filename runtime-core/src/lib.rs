@@ -20,7 +20,7 @@ mod wildcard;
 #[inline(always)]
 fn end_allocation(tree: &tree::Tree, local: &mut local::Local, place: violation::Place) {
     if tree.state().has(tree::state::EXPOSED) {
-        wildcard::forget(tree);
+        wildcard::forget(tree, place);
     }
     tree.end(local, place);
 }

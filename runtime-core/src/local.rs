@@ -34,6 +34,11 @@ pub struct Local {
     pub promoted: usize,
     pub spares: Spares,
     pub thread_locals: Vec<(usize, Provenance)>,
+    /// What the thread has spent on allocations whose permissions are spelled out.
+    pub table_visits: usize,
+    pub last_wildcard_root: Id,
+    /// The addresses around the last pointer of unknown provenance that it exposed.
+    pub last_stranger: std::ops::Range<usize>,
     pub pace: crate::collector::Pace,
 }
 

@@ -68,6 +68,8 @@ pub mod flag {
     pub const CACHED: u16 = 1 << 12;
     /// It is in use. A free node has no flags.
     pub const USED: u16 = 1 << 13;
+    /// It was made from a wildcard, so its parent is only a guess.
+    pub const DETACHED: u16 = 1 << 14;
 }
 
 #[repr(C, align(64))]

@@ -67,6 +67,9 @@ impl Harness {
 
     /// Like checked code, it asks the core only if the node's cache does not hold the bytes.
     pub fn read(&mut self, via: Provenance, bytes: Range<usize>) -> Verdict {
+        if via == Provenance::WILDCARD {
+            return self.access_wildcard(bytes, Action::Read);
+        }
         if bytes.is_empty() || Id::of(via).reads.holds(START + bytes.start, bytes.len()) {
             return Ok(());
         }
@@ -76,6 +79,9 @@ impl Harness {
     }
 
     pub fn write(&mut self, via: Provenance, bytes: Range<usize>) -> Verdict {
+        if via == Provenance::WILDCARD {
+            return self.access_wildcard(bytes, Action::Write);
+        }
         let (node, address) = (Id::of(via), START + bytes.start);
         if bytes.is_empty()
             || node.writes.holds(address, bytes.len())
@@ -88,6 +94,33 @@ impl Harness {
         tree.write(&mut self.local, via, bytes, Mark::new(Action::Write, Place::default()))
     }
 
+    fn access_wildcard(&mut self, bytes: Range<usize>, action: Action) -> Verdict {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let tree = Self::lock(self.root).0;
+        let bytes = tree.locate(START + bytes.start, bytes.len())?;
+        tree.access_wildcard(
+            &mut self.local,
+            bytes,
+            action == Action::Write,
+            Mark::new(action, Place::default()),
+        )
+    }
+
+    pub fn expose(&mut self, pointer: Provenance) {
+        if pointer != Provenance::WILDCARD {
+            let (tree, node) = Self::lock(pointer);
+            tree.state().insert(tree::state::EXPOSED);
+            tree.expose(&mut self.local, node);
+        }
+    }
+
+    /// False once the cost of wildcards has made the runtime leave checks out.
+    pub fn is_exact(&self) -> bool {
+        !Id::of(self.root).has_state(tree::UNCHECKED_WILDCARDS)
+    }
+
     /// `flags` are those of [`RetagInfo`]. The result is the parent if no node was needed, and then
     /// there is no protector to release.
     pub fn retag(
@@ -97,7 +130,6 @@ impl Harness {
         flags: u64,
         cells: Cells,
     ) -> Verdict<Provenance> {
-        let (tree, parent) = Self::lock(parent);
         let (address, size) = (START + bytes.start, bytes.len());
         let new = NewReference {
             address,
@@ -106,18 +138,31 @@ impl Harness {
             cells: cells.0,
             place: Place::default(),
         };
+        if parent == Provenance::WILDCARD {
+            let made = Self::lock(self.root).0.retag_wildcard(&mut self.local, new)?;
+            return Ok(made.map_or(parent, |(_, node)| node.word()));
+        }
+        let (tree, parent) = Self::lock(parent);
         tree.retag(&mut self.local, parent, new).map(|node| node.word())
     }
 
     pub fn release(&mut self, protector: Provenance) {
+        if protector == Provenance::WILDCARD {
+            return;
+        }
         let (tree, node) = Self::lock(protector);
         tree.release(&mut self.local, node, Place::default());
     }
 
     pub fn free(&mut self, via: Provenance) -> Verdict {
-        let (tree, via) = Self::lock(via);
+        let is_wildcard = via == Provenance::WILDCARD;
+        let (tree, via) = Self::lock(if is_wildcard { self.root } else { via });
         tree.locate(START, 0)?;
-        tree.check_free(&mut self.local, via)?;
+        if is_wildcard {
+            tree.check_free_wildcard(&mut self.local)?
+        } else {
+            tree.check_free(&mut self.local, via)?
+        }
         tree.end(&mut self.local, Place::default());
         Ok(())
     }

@@ -114,7 +114,10 @@ pub enum Problem {
     Null,
     NoProvenance,
     /// The pointer was cast from an integer, and no exposed pointer allows the access.
-    NotExposed,
+    /// `cause` is what is wrong with the newest exposed one.
+    NotExposed {
+        cause: Option<Box<Problem>>,
+    },
     /// Freeing something other than the start of a heap block.
     InvalidFree,
     /// Freeing with another allocator, size or alignment than the block was made with.

@@ -49,16 +49,19 @@ fn access_untagged<const WRITE: bool>(
     word: Provenance,
     attempt: Attempt,
 ) -> Outcome {
-    let Some(tree) =
-        (word == Provenance::WILDCARD).then(|| wildcard::allocation_at(attempt.address)).flatten()
-    else {
-        return attempt.check_untracked(word);
-    };
-    let verdict = tree.locate(attempt.address, attempt.size).and_then(|bytes| {
-        let via = wildcard::resolve(&tree, local, bytes, WRITE)?;
-        via.map_or(Ok(()), |via| access_through::<WRITE>(&tree, local, via, attempt))
-    });
-    verdict.or_else(|problem| attempt.fail_in(&tree, None, problem))
+    attempt.check_untracked(word)?;
+    if word == Provenance::WILDCARD {
+        attempt.as_wildcard(local, |tree, local| {
+            let bytes = tree.locate(attempt.address, attempt.size)?;
+            tree.access_wildcard(
+                local,
+                bytes,
+                WRITE,
+                Mark::new(attempt.event.action, attempt.event.place),
+            )
+        })?;
+    }
+    Ok(())
 }
 
 #[unsafe(no_mangle)]
@@ -109,8 +112,8 @@ extern "C" fn __bsan_fault(_code: u64, site: *const Site) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_expose(address: usize, pointer: Provenance) {
-    run(|_, _| {
-        wildcard::expose(address, pointer);
+    run(|_, local| {
+        wildcard::expose(local, address, pointer);
         Ok(())
     });
 }

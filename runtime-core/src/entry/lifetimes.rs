@@ -9,7 +9,7 @@ use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{self, Tree, state};
 use crate::violation::{Action, Place, Problem, Storage};
-use crate::{end_allocation, globals, heap, wildcard};
+use crate::{end_allocation, globals, heap};
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_slot_begin(address: usize, size: usize, site: *const Site) -> Provenance {
@@ -110,19 +110,16 @@ fn block_to_free(
 ) -> Outcome<Option<Tree>> {
     let attempt = |size| Attempt::new(thread, Action::Free, site, address, size);
     if let Some((tree, via)) = Tree::of(word) {
-        match heap::check_free(&tree, local, via, address, request) {
+        match heap::check_free(&tree, local, Some(via), address, request) {
             Ok(()) => return Ok(Some(tree)),
             Err(problem) => attempt(tree.size()).fail_in(&tree, Some(via), problem)?,
         }
     } else if word == Provenance::NONE {
         return attempt(request.size).fail(Problem::NoProvenance);
-    } else if word == Provenance::WILDCARD
-        && let Some(tree) = wildcard::allocation_at(address)
-    {
-        let verdict = wildcard::resolve(&tree, local, 0..tree.size(), true).and_then(|via| {
-            via.map_or(Ok(()), |via| heap::check_free(&tree, local, via, address, request))
-        });
-        verdict.or_else(|problem| attempt(tree.size()).fail_in(&tree, None, problem))?;
+    } else if word == Provenance::WILDCARD {
+        attempt(request.size).as_wildcard(local, |tree, local| {
+            heap::check_free(tree, local, None, address, request)
+        })?;
     }
     let block = heap::block_at(address).and_then(Tree::of);
     Ok(block

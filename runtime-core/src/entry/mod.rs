@@ -12,8 +12,9 @@ use bsan_abi::{Provenance, Site, Thread};
 
 use crate::local::Local;
 use crate::node::Id;
-use crate::tree::Tree;
+use crate::tree::{Tree, Verdict};
 use crate::violation::{Action, Event, Place, Problem, Violation};
+use crate::wildcard::{self, Target};
 use crate::{collector, heap, report, system};
 
 /// What an entry point found.
@@ -112,6 +113,30 @@ impl Attempt {
             return Ok(());
         }
         Err(Box::new(tree.violation(via, *problem, self.event, self.address, self.size)))
+    }
+
+    /// Finds a wildcard's allocation and runs a check on it. None if wildcards go unchecked there.
+    fn as_wildcard<T>(
+        self,
+        local: &mut Local,
+        check: impl FnOnce(&Tree, &mut Local) -> Verdict<T>,
+    ) -> Outcome<Option<T>> {
+        let Self { event, address, size } = self;
+        match wildcard::target(local, address) {
+            Target::Listed(tree) => check(&tree, local)
+                .map(Some)
+                .map_err(|problem| Box::new(tree.violation(None, *problem, event, address, size))),
+            Target::Unlisted => {
+                match system::keeping_errno(|| wildcard::unlisted::judge(address, event.place)) {
+                    Some((problem, allocation)) => self.fail(problem).map_err(|mut violation| {
+                        violation.allocation = Some(allocation);
+                        violation
+                    }),
+                    None => Ok(None),
+                }
+            }
+            Target::Unchecked => Ok(None),
+        }
     }
 
     /// For a pointer with no allocation.

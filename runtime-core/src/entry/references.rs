@@ -8,7 +8,6 @@ use crate::local::{Local, Protector};
 use crate::node::{Id, flag};
 use crate::tree::{NewReference, Tree};
 use crate::violation::{Action, Event, Place};
-use crate::wildcard;
 
 /// # Safety
 /// `cells` is null, or a layout that the pass made.
@@ -75,16 +74,20 @@ fn retag(
     frame: usize,
 ) -> Outcome<Provenance> {
     match tree.retag(local, parent, new) {
-        Ok(node) => {
-            if node != parent && new.info.has(RetagInfo::PROTECTED) {
-                local.protectors.push(Protector { frame, scope: new.info.scope(), node });
-            }
-            Ok(node.word())
-        }
+        Ok(node) => Ok(adopt(local, parent, node, new, frame)),
         Err(problem) => {
             attempt(new).fail_in(tree, Some(parent), problem).map(|()| Provenance::UNKNOWN)
         }
     }
+}
+
+/// Notes a new node's protector, if it has one.
+#[inline(always)]
+fn adopt(local: &mut Local, parent: Id, node: Id, new: NewReference, frame: usize) -> Provenance {
+    if node != parent && new.info.has(RetagInfo::PROTECTED) {
+        local.protectors.push(Protector { frame, scope: new.info.scope(), node });
+    }
+    node.word()
 }
 
 #[inline(never)]
@@ -94,22 +97,16 @@ fn retag_untagged(
     new: NewReference,
     frame: usize,
 ) -> Outcome<Provenance> {
-    let is_read = new.size > 0 && new.info.has(RetagInfo::MUTABLE | RetagInfo::FREEZE);
-    let Some(tree) = (word == Provenance::WILDCARD && is_read)
-        .then(|| wildcard::allocation_at(new.address))
-        .flatten()
-    else {
-        attempt(new).check_untracked(word)?;
+    attempt(new).check_untracked(word)?;
+    // An empty reference may lie at the end of one allocation and the start of another.
+    if word != Provenance::WILDCARD || new.size == 0 {
         return Ok(if Provenance::RESERVED.contains(&word) { word } else { Provenance::UNKNOWN });
-    };
-    match tree
-        .locate(new.address, new.size)
-        .and_then(|bytes| wildcard::resolve(&tree, local, bytes, false))
-    {
-        Ok(Some(parent)) => retag(&tree, local, parent, new, frame),
-        Ok(None) => Ok(word),
-        Err(problem) => attempt(new).fail_in(&tree, None, problem).map(|()| word),
     }
+    let made = attempt(new).as_wildcard(local, |tree, local| {
+        let made = tree.retag_wildcard(local, new)?;
+        Ok(made.map(|(parent, node)| adopt(local, parent, node, new, frame)))
+    })?;
+    Ok(made.flatten().unwrap_or(word))
 }
 
 /// Whether a protector belongs to this scope of this frame, or to anything inside it.

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use self::backtrace::Backtrace;
 use self::loaded::Objects;
 use crate::options;
-use crate::violation::Violation;
+use crate::violation::{Place, Violation};
 
 /// `EX_SOFTWARE`, so that scripts can tell a fault in bsan from one in the program.
 const INTERNAL_ERROR_EXIT_CODE: i32 = 70;
@@ -71,6 +71,26 @@ pub fn internal_error(message: &str) -> ! {
         output::abort();
     }
     output::exit(INTERNAL_ERROR_EXIT_CODE)
+}
+
+/// Whether a place is known to be in a Rust source file.
+pub(crate) fn is_in_rust(place: Place) -> bool {
+    let location = Objects::list().site(place);
+    location.is_some_and(|location| location.path.extension().is_some_and(|kind| kind == "rs"))
+}
+
+/// Whether an address on the calling thread's stack may belong to a running function that is neither
+/// Rust's nor the runtime's.
+pub(crate) fn may_be_foreign_frame(address: usize) -> bool {
+    let Some(code) = stack::frame_holding(address) else { return false };
+    !symbols::mangled_name(&Objects::list(), code).is_some_and(|name| {
+        name.starts_with("__bsan_") || rustc_demangle::try_demangle(&name).is_ok() && !is_cpp(&name)
+    })
+}
+
+/// Rust's older mangling is C++'s for a name without parameters, followed by a hash.
+fn is_cpp(name: &str) -> bool {
+    name.starts_with("_ZN") && !name.contains("17h")
 }
 
 fn this_thread() -> u64 {

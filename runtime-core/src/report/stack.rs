@@ -47,30 +47,55 @@ unsafe extern "C" fn call_on_stack(
 const CONTINUE: c_int = 0;
 const END_OF_STACK: c_int = 5;
 
+/// A function that is running.
+struct Call {
+    /// Within its call instruction.
+    code: usize,
+    stack_pointer: usize,
+}
+
 // The system's unwinder, which the standard library links.
 #[expect(improper_ctypes, reason = "the unwinder treats the vector as opaque")]
 unsafe extern "C" {
     fn _Unwind_Backtrace(
-        visit: extern "C" fn(context: *mut c_void, addresses: &mut Vec<usize>) -> c_int,
-        addresses: &mut Vec<usize>,
+        visit: extern "C" fn(context: *mut c_void, calls: &mut Vec<Call>) -> c_int,
+        calls: &mut Vec<Call>,
     ) -> c_int;
     fn _Unwind_GetIPInfo(context: *mut c_void, was_interrupted: &mut c_int) -> usize;
+    /// During a backtrace this is the callee's frame address, which is the function's stack pointer.
+    fn _Unwind_GetCFA(context: *mut c_void) -> usize;
+}
+
+/// Innermost first.
+fn calls() -> Vec<Call> {
+    extern "C" fn visit(context: *mut c_void, calls: &mut Vec<Call>) -> c_int {
+        let mut was_interrupted = 0;
+        // SAFETY: the context is the one that the unwinder has just passed.
+        let (address, stack_pointer) =
+            unsafe { (_Unwind_GetIPInfo(context, &mut was_interrupted), _Unwind_GetCFA(context)) };
+        if address != 0 {
+            // A return address is past its call, and may belong to the next line.
+            calls.push(Call { code: address - usize::from(was_interrupted == 0), stack_pointer });
+        }
+        if calls.len() < MAX_CALLS { CONTINUE } else { END_OF_STACK }
+    }
+    let mut calls = Vec::new();
+    // SAFETY: the unwinder only passes the vector on to `visit`.
+    unsafe { _Unwind_Backtrace(visit, &mut calls) };
+    calls
 }
 
 /// An address within each call instruction in progress, innermost first.
 pub fn call_addresses() -> Vec<usize> {
-    extern "C" fn visit(context: *mut c_void, addresses: &mut Vec<usize>) -> c_int {
-        let mut was_interrupted = 0;
-        // SAFETY: the context is the one that the unwinder has just passed.
-        let address = unsafe { _Unwind_GetIPInfo(context, &mut was_interrupted) };
-        if address != 0 {
-            // A return address is past its call, and may belong to the next line.
-            addresses.push(address - usize::from(was_interrupted == 0));
-        }
-        if addresses.len() < MAX_CALLS { CONTINUE } else { END_OF_STACK }
+    calls().iter().map(|call| call.code).collect()
+}
+
+/// The code of the function whose frame holds a stack address. None if it lies below them all, and
+/// zero, which is no function's, if the unwinder does not get that far.
+pub fn frame_holding(address: usize) -> Option<usize> {
+    let calls = calls();
+    match calls.iter().position(|call| call.stack_pointer > address) {
+        Some(caller) => Some(calls[caller.checked_sub(1)?].code),
+        None => Some(0),
     }
-    let mut addresses = Vec::new();
-    // SAFETY: the unwinder only passes the vector on to `visit`.
-    unsafe { _Unwind_Backtrace(visit, &mut addresses) };
-    addresses
 }

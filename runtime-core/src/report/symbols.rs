@@ -28,8 +28,7 @@ pub fn resolve(objects: &Objects, addresses: &[usize]) -> Vec<Call> {
 
 /// Whatever cannot be read is left out: a stripped file still gives its name and an offset.
 fn resolve_in(object: &Object, addresses: &[usize], calls: &mut [Option<Call>]) {
-    // SAFETY: the loader has mapped this file already, and relies on it not being changed.
-    let map = File::open(object.path()).and_then(|file| unsafe { memmap2::Mmap::map(&file) }).ok();
+    let map = map(object);
     let elf = map.as_ref().and_then(|map| Elf::parse(&**map).ok());
     let sections = elf.as_ref().and_then(|elf| {
         gimli::DwarfSections::load(|id| Ok::<_, ()>(section(elf, id).unwrap_or_default())).ok()
@@ -46,7 +45,8 @@ fn resolve_in(object: &Object, addresses: &[usize], calls: &mut [Option<Call>]) 
             let mut outermost = frames.pop().unwrap_or_default();
             // Line tables alone name a function without its path, and the symbol has it.
             if outermost.function.as_ref().is_none_or(|name| !name.contains("::")) {
-                let symbol = elf.as_ref().and_then(|elf| symbol(elf, offset));
+                let symbol =
+                    elf.as_ref().and_then(|elf| symbol(elf, offset)).map(|name| demangle(&name));
                 outermost.function = symbol.or(outermost.function);
             }
             frames.push(outermost);
@@ -54,6 +54,17 @@ fn resolve_in(object: &Object, addresses: &[usize], calls: &mut [Option<Call>]) 
         });
         *call = Some(resolved.clone());
     }
+}
+
+fn map(object: &Object) -> Option<memmap2::Mmap> {
+    // SAFETY: the loader has mapped this file already, and relies on it not being changed.
+    File::open(object.path()).and_then(|file| unsafe { memmap2::Mmap::map(&file) }).ok()
+}
+
+/// The symbol of the function that holds a code address.
+pub fn mangled_name(objects: &Objects, address: usize) -> Option<String> {
+    let object = objects.0.iter().find(|object| object.contains(address))?;
+    symbol(&Elf::parse(&*map(object)?).ok()?, address.wrapping_sub(object.bias) as u64)
 }
 
 fn section<'a>(elf: &Elf<'a>, id: gimli::SectionId) -> Option<Cow<'a, [u8]>> {
@@ -72,7 +83,7 @@ fn symbol(elf: &Elf, offset: u64) -> Option<String> {
     let found = symbols.find(|symbol| {
         symbol.kind() == SymbolKind::Text && offset.wrapping_sub(symbol.address()) < symbol.size()
     })?;
-    Some(demangle(&String::from_utf8_lossy(found.name_bytes().ok()?)))
+    Some(String::from_utf8_lossy(found.name_bytes().ok()?).into())
 }
 
 /// The functions at one address, innermost first.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::history::{Bytes, History, Mark, State};
+use super::permission::Access;
 use super::{Tree, Verdict, contains, fault, is_plain_in, overlap, path, state};
 use crate::local::Local;
 use crate::node::{Id, Valid, flag};
@@ -97,24 +98,21 @@ impl Tree {
         Ok((meeting.node.serial.get() < last.tip.serial.get()).then_some(meeting.node))
     }
 
-    /// Whether a read would be allowed. Nothing changes.
-    pub fn check_read(&self, local: &mut Local, via: Id, bytes: Range<usize>) -> Verdict {
-        self.settle(local);
-        let Some(history) = self.existing_history() else { return Ok(()) };
-        let valid = self.valid(via, history);
-        history.update(bytes, valid, |last, bytes| {
-            self.read_state(local, via, last, &bytes).map(|_| None)
-        })?;
-        Ok(())
-    }
-
     /// The bytes are in bounds, and there is at least one.
     #[inline(always)]
     pub fn read(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
-        if self.state().has(state::SILENT | state::APPENDING) {
+        if self.state().has(state::SILENT | state::APPENDING | state::SPELLED_OUT) {
             if self.state().has(state::SILENT) {
                 self.cache_read(via, &(0..self.size()));
                 return Ok(());
+            }
+            if self.state().has(state::SPELLED_OUT) {
+                return self.access_spelled_out(
+                    local,
+                    Some(via),
+                    bytes,
+                    Access { is_write: false, mark },
+                );
             }
             self.settle(local);
         }
@@ -276,6 +274,14 @@ impl Tree {
             self.cache_write(via, &(0..self.size()));
             return Ok(());
         }
+        if self.state().has(state::SPELLED_OUT) {
+            return self.access_spelled_out(
+                local,
+                Some(via),
+                bytes,
+                Access { is_write: true, mark },
+            );
+        }
         self.settle(local);
         let is_appending = via.writes.get().end == self.start() + bytes.start;
         self.record_write(local, via, bytes.clone(), mark)?;
@@ -320,13 +326,17 @@ impl Tree {
 
     #[inline(always)]
     pub(super) fn settle(&self, local: &mut Local) {
-        if self.state().has(state::APPENDING) {
-            self.record_appended(local);
+        if self.state().has(state::APPENDING | state::SPELLED_OUT) {
+            self.catch_up(local);
         }
     }
 
     #[inline(never)]
-    fn record_appended(&self, local: &mut Local) {
+    fn catch_up(&self, local: &mut Local) {
+        if self.state().has(state::SPELLED_OUT) {
+            self.current_table(local);
+            return;
+        }
         self.state().remove(state::APPENDING);
         let Some((via, from, mark)) =
             self.existing_history().and_then(|history| history.appending.take())

@@ -27,6 +27,18 @@ impl Tree {
         }
     }
 
+    pub fn describe_allocation(&self) -> Allocation {
+        let is_dead = self.state().has(state::DEAD);
+        Allocation {
+            storage: self.root.storage(),
+            start: self.start(),
+            size: self.size(),
+            align: self.root.align(),
+            made: self.root.made.get(),
+            ended: is_dead.then(|| Place(self.root.allocation().history_or_end.get())),
+        }
+    }
+
     /// `via` is none if the pointer was a wildcard.
     #[cold]
     pub fn violation(
@@ -38,14 +50,7 @@ impl Tree {
         size: usize,
     ) -> Violation {
         let is_dead = self.state().has(state::DEAD);
-        let allocation = Allocation {
-            storage: self.root.storage(),
-            start: self.start(),
-            size: self.size(),
-            align: self.root.align(),
-            made: self.root.made.get(),
-            ended: is_dead.then(|| Place(self.root.allocation().history_or_end.get())),
-        };
+        let allocation = self.describe_allocation();
         let ancestors = via
             .filter(|_| !is_dead)
             .into_iter()

@@ -39,6 +39,10 @@ impl RangeSet {
         (!overlap(range, bytes).is_empty()).then_some(*mark)
     }
 
+    pub fn marked_ranges(&self) -> impl Iterator<Item = (Range<usize>, Mark)> {
+        self.0.iter().cloned()
+    }
+
     pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
         self.0.iter().map(|(range, _)| range.clone())
     }

@@ -133,6 +133,7 @@ pub struct History {
     pub price: usize,
     /// The node that is appending, the offset from which that is unrecorded, and the write.
     pub appending: Option<(Id, usize, Mark)>,
+    pub exposure: super::exposure::Exposure,
 }
 
 #[inline(always)]
@@ -157,6 +158,7 @@ impl History {
         self.top.latest = 0;
         self.top.entries.clear();
         self.top.children = None;
+        self.exposure = Default::default();
     }
 
     #[inline(always)]

@@ -16,10 +16,14 @@ mod access;
 mod caches;
 mod describe;
 mod exceptions;
+mod exposure;
 mod history;
+mod permission;
 mod protectors;
 mod retag;
+mod spelled_out;
 mod sweep;
+mod table;
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -27,6 +31,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bsan_abi::Provenance;
 use bsan_abi::entry::Family;
 pub use exceptions::Exceptions;
+pub use exposure::UNCHECKED_WILDCARDS;
 pub use history::{History, Mark};
 pub use retag::NewReference;
 pub use sweep::Extent as SweepExtent;
@@ -58,6 +63,10 @@ pub mod state {
     pub const STRUCK: u16 = 1 << 8;
     /// Some node has cached writes that the history does not hold yet.
     pub const APPENDING: u16 = 1 << 9;
+    /// Its permissions are in a table, not in the last-write form.
+    pub const SPELLED_OUT: u16 = 1 << 10;
+    /// Its exposed nodes are no longer known.
+    pub const LOOSE: u16 = 1 << 11;
 }
 
 const STORAGES: [Storage; 9] = [
@@ -291,6 +300,9 @@ impl Tree {
         if is_plain || self.state().has(state::SILENT) {
             return Ok(());
         }
+        if self.state().has(state::SPELLED_OUT) {
+            return self.check_free_spelled_out(local, Some(via));
+        }
         self.check_write(local, via, 0..self.size())?;
         self.check_no_strong_protector(via)
     }
@@ -300,7 +312,10 @@ impl Tree {
     pub fn end(&self, local: &mut Local, place: Place) {
         self.clear_caches();
         self.drop_history(local);
-        self.state().set(self.state().get() & !(state::PERMANENT | state::APPENDING) | state::DEAD);
+        self.state().set(
+            self.state().get() & !(state::PERMANENT | state::APPENDING | state::SPELLED_OUT)
+                | state::DEAD,
+        );
         self.root.allocation().history_or_end.set(place.0);
     }
 }

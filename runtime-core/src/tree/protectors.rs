@@ -188,7 +188,7 @@ impl Tree {
         let allocation = self.root.allocation();
         let is_alone = allocation.newest_protector.get() == ended
             && allocation.newest_stranger.get() <= ended.serial.get();
-        if is_alone && !self.state().has(state::APPENDING) {
+        if is_alone && !self.state().has(state::APPENDING | state::SPELLED_OUT) {
             allocation.newest_protector.set(ended.reference().older_protector.get());
         } else {
             self.release_among_others(local, ended, Mark::new(Action::Release, place));
@@ -202,8 +202,12 @@ impl Tree {
     /// A release repeats the protector's accesses, for the nodes that were born beside it meanwhile.
     #[inline(never)]
     fn release_among_others(&self, local: &mut Local, ended: Id, mark: Mark) {
-        self.settle(local);
-        let is_live = !self.state().has(state::DEAD | state::SILENT);
+        if self.state().has(state::SPELLED_OUT) {
+            self.release_spelled_out(local, ended, mark);
+        } else {
+            self.settle(local);
+        }
+        let is_live = !self.state().has(state::DEAD | state::SILENT | state::SPELLED_OUT);
         let older = ended.reference().older_protector.get();
         for newer in self.protectors().take_while(|&protector| protector != ended) {
             if is_live && newer.is(flag::UNIQUE) && !is_above(ended, newer) {

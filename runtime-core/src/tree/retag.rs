@@ -24,7 +24,7 @@ pub struct NewReference {
 impl NewReference {
     /// The node's own flags.
     #[inline(always)]
-    fn flags(&self) -> u16 {
+    pub(super) fn flags(&self) -> u16 {
         let when = |bit, flags| if self.info.has(bit) { flags } else { 0 };
         // A protected unique reference is Reserved in cells too.
         let is_reserved = self.info.has(RetagInfo::PROTECTED) && self.info.has(RetagInfo::MUTABLE);
@@ -104,7 +104,7 @@ impl Tree {
     }
 
     #[inline(always)]
-    fn add_child(
+    pub(super) fn add_child(
         &self,
         local: &mut Local,
         parent: Id,

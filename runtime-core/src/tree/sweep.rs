@@ -118,10 +118,12 @@ impl Tree {
         self.settle(local);
         let (mut nodes, mut epochs) =
             (std::mem::take(&mut local.spares.nodes), std::mem::take(&mut local.spares.epochs));
+        let has_wildcards =
+            self.state().has(state::EXPOSED) && !self.state().has(super::UNCHECKED_WILDCARDS);
         // Children come before their parents, and vote on them.
         let mut rest = self.root.older.get();
         while rest != Id::NONE && (extent == Extent::Old || rest.is(flag::YOUNG)) {
-            decide(rest, extent);
+            decide(rest, extent, has_wildcards);
             nodes.push(rest);
             rest = rest.older.get();
         }
@@ -199,7 +201,7 @@ impl Tree {
 const REMOVED: u8 = u8::MAX;
 
 #[inline(always)]
-fn decide(node: Id, extent: Extent) {
+fn decide(node: Id, extent: Extent, has_wildcards: bool) {
     let is_live = node.seen.load(Relaxed) != 0
         || node.is(flag::PROTECTED | flag::EXPOSED)
         || (extent == Extent::Old && node.is(flag::YOUNG));
@@ -218,7 +220,8 @@ fn decide(node: Id, extent: Extent) {
     }
     let parent = node.parent.get();
     if !parent.is(flag::ROOT) && (extent == Extent::Old || parent.is(flag::YOUNG)) {
-        let matters = if stands_for_parent(node, parent) { 0 } else { MATTERS };
+        // A wildcard may write through a parent, and through none of its children for certain.
+        let matters = if stands_for_parent(node, parent) && !has_wildcards { 0 } else { MATTERS };
         let earlier = parent.vote.get();
         parent.vote.set((earlier & MATTERS) | matters | room.max(earlier & !MATTERS));
     }

@@ -116,7 +116,8 @@ fn aliasing() {
         violation(Read, protected(Mutable, Some(written))),
         violation(Read, protected(InPlace, Some(written))),
         violation(Free, Problem::FreeProtected { protector: argument(Mutable) }),
-        violation(Write, Problem::NotExposed),
+        violation(Write, Problem::NotExposed { cause: None }),
+        violation(Read, Problem::NotExposed { cause: Some(invalidated(Mutable, Write).into()) }),
     ]));
 }
 

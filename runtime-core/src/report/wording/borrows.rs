@@ -2,7 +2,7 @@
 //! the model's states.
 
 use super::{Teller, noun};
-use crate::violation::{Action, Event, Reference, ReferenceKind};
+use crate::violation::{Action, Event, Problem, Reference, ReferenceKind};
 
 /// A longer derivation loses its middle.
 const MAX_STEPS: usize = 10;
@@ -166,17 +166,22 @@ impl<'a> Teller<'a> {
         self.note_protector(protector);
     }
 
-    pub fn not_exposed(&mut self) {
+    pub fn not_exposed(&mut self, cause: Option<&Problem>) {
+        if let Some(cause) = cause {
+            self.explain(cause);
+            self.story.rule = "a pointer cast from an integer can do only what some pointer that was \
+                cast to an integer (exposed) could do now, and each of those is invalid or read-only";
+        } else {
+            self.story.rule = "a pointer cast from an integer can reach only memory to which some \
+                pointer was cast to an integer (exposed), and none to this memory was";
+            self.story.help = Some(
+                "keep the pointer and change its address with `with_addr` or `map_addr`, or expose \
+                 it with `expose_provenance()`, which `addr()` does not do",
+            );
+        }
         self.story.title = format!(
             "{} through a pointer cast from an integer, which no exposed pointer allows",
             self.noun()
-        );
-        self.story.rule = "a pointer cast from an integer can do only what some pointer that was \
-            cast to an integer (exposed) could do now. Here none was exposed, or each has since been \
-            freed, invalidated or made read-only";
-        self.story.help = Some(
-            "keep the pointer and change its address with `with_addr` or `map_addr`; `addr()` and \
-             `transmute` do not expose it",
         );
     }
 
@@ -190,7 +195,11 @@ impl<'a> Teller<'a> {
     }
 
     fn note_culprit(&mut self, culprit: &Reference) {
-        self.note(format!("the pointer comes from {}", self.origin(culprit)), culprit.made);
+        let subject = match self.violation.problem {
+            Problem::NotExposed { .. } => "the newest exposed pointer",
+            _ => "the pointer",
+        };
+        self.note(format!("{subject} comes from {}", self.origin(culprit)), culprit.made);
     }
 
     fn note_protector(&mut self, protector: &Reference) {

@@ -50,28 +50,7 @@ pub fn tell(
         Teller { violation, locate, fault, current_directory, story: Story::default() };
     teller.story.label = teller.label();
     teller.note_allocation();
-    match &violation.problem {
-        Problem::Invalidated { culprit, by } => teller.invalidated(culprit, *by),
-        Problem::WriteThroughShared { culprit } => teller.write_through_shared(culprit),
-        Problem::WriteAfterFreeze { culprit, written, by } => {
-            teller.write_after_freeze(culprit, *written, *by);
-        }
-        Problem::WriteAfterConflict { culprit, by } => teller.write_after_conflict(culprit, *by),
-        Problem::Protected { protector, written } => teller.protected(protector, *written),
-        Problem::FreeProtected { protector } => teller.free_protected(protector),
-        Problem::NotExposed => teller.not_exposed(),
-        Problem::Dangling => teller.dangling(),
-        Problem::OutOfBounds => teller.out_of_bounds(),
-        Problem::WriteToConstant => teller.write_to_constant(),
-        Problem::Null => teller.null(),
-        Problem::NoProvenance => teller.no_provenance(),
-        Problem::InvalidFree => teller.invalid_free(),
-        Problem::MismatchedFree { family, size, align } => {
-            teller.mismatched_free(*family, *size, *align);
-        }
-        Problem::InvalidRequest { size, align } => teller.invalid_request(*size, *align),
-        Problem::Unreachable => teller.unreachable(),
-    }
+    teller.explain(&violation.problem);
     teller.story
 }
 
@@ -92,6 +71,31 @@ fn noun(action: Action) -> &'static str {
 }
 
 impl Teller<'_> {
+    fn explain(&mut self, problem: &Problem) {
+        match problem {
+            Problem::Invalidated { culprit, by } => self.invalidated(culprit, *by),
+            Problem::WriteThroughShared { culprit } => self.write_through_shared(culprit),
+            Problem::WriteAfterFreeze { culprit, written, by } => {
+                self.write_after_freeze(culprit, *written, *by);
+            }
+            Problem::WriteAfterConflict { culprit, by } => self.write_after_conflict(culprit, *by),
+            Problem::Protected { protector, written } => self.protected(protector, *written),
+            Problem::FreeProtected { protector } => self.free_protected(protector),
+            Problem::NotExposed { cause } => self.not_exposed(cause.as_deref()),
+            Problem::Dangling => self.dangling(),
+            Problem::OutOfBounds => self.out_of_bounds(),
+            Problem::WriteToConstant => self.write_to_constant(),
+            Problem::Null => self.null(),
+            Problem::NoProvenance => self.no_provenance(),
+            Problem::InvalidFree => self.invalid_free(),
+            Problem::MismatchedFree { family, size, align } => {
+                self.mismatched_free(*family, *size, *align);
+            }
+            Problem::InvalidRequest { size, align } => self.invalid_request(*size, *align),
+            Problem::Unreachable => self.unreachable(),
+        }
+    }
+
     fn action(&self) -> Action {
         self.violation.event.action
     }

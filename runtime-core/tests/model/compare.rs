@@ -1,0 +1,290 @@
+//! Runs a script on both implementations.
+//!
+//! An operation that the textbook rejects, or that frees the allocation, is tried on a replay of the
+//! trace so far and then left out. So one script yields many verdicts, and gets deep.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{LazyLock, Mutex};
+
+use bsan_abi::{Provenance, RetagInfo};
+use bsan_core::testing::{self, Harness};
+use bsan_core::violation::Problem;
+
+use crate::script::{Cells, Collection, Script, Step, Via};
+use crate::textbook::{Access, Kind, Pointer, ROOT, Retag, Tag, Textbook, Ub};
+
+#[derive(Clone, Debug)]
+enum Operation {
+    Access(Pointer, Access, Range<usize>),
+    Retag(Pointer, Retag, Tag),
+    Release(Tag),
+    Expose(Tag),
+    Free(Pointer),
+    Collect { live: Vec<Tag>, major: bool },
+}
+
+struct Runtime {
+    harness: Harness,
+    /// By tag.
+    words: Vec<Provenance>,
+}
+
+/// The runtime never frees a layout, so each is made once.
+fn layout(retag: &Retag) -> testing::Cells {
+    type Layouts = HashMap<Vec<Range<usize>>, testing::Cells>;
+    static LAYOUTS: LazyLock<Mutex<Layouts>> = LazyLock::new(Mutex::default);
+    let start = retag.bytes.start;
+    match retag.cells.as_deref() {
+        None => testing::Cells::ALL,
+        Some([only]) if *only == retag.bytes => testing::Cells::ALL,
+        Some(cells) => {
+            let ranges = cells.iter().map(|cell| cell.start - start..cell.end - start).collect();
+            *LAYOUTS
+                .lock()
+                .unwrap()
+                .entry(ranges)
+                .or_insert_with_key(|ranges| testing::Cells::new(ranges))
+        }
+    }
+}
+
+fn flags(retag: &Retag) -> u64 {
+    let when = |applies, flag| if applies { flag } else { 0 };
+    when(retag.kind != Kind::Shared, RetagInfo::MUTABLE)
+        | when(retag.kind == Kind::Box, RetagInfo::BOX)
+        | when(retag.protected, RetagInfo::PROTECTED)
+        | when(retag.cells.is_none(), RetagInfo::FREEZE)
+}
+
+impl Runtime {
+    fn new(size: usize) -> Self {
+        let harness = Harness::new(size);
+        Self { words: vec![harness.root()], harness }
+    }
+
+    fn word(&self, pointer: Pointer) -> Provenance {
+        match pointer {
+            Pointer::Tagged(tag) => self.words[tag],
+            Pointer::Wildcard => Provenance::WILDCARD,
+        }
+    }
+
+    fn apply(&mut self, operation: &Operation) -> Result<(), Box<Problem>> {
+        match operation {
+            Operation::Access(via, Access::Read, bytes) => {
+                self.harness.read(self.word(*via), bytes.clone())?
+            }
+            Operation::Access(via, Access::Write, bytes) => {
+                self.harness.write(self.word(*via), bytes.clone())?
+            }
+            Operation::Retag(via, retag, tag) => {
+                assert_eq!(*tag, self.words.len());
+                let word = self.harness.retag(
+                    self.word(*via),
+                    retag.bytes.clone(),
+                    flags(retag),
+                    layout(retag),
+                )?;
+                self.words.push(word);
+            }
+            Operation::Release(tag) => self.harness.release(self.words[*tag]),
+            Operation::Expose(tag) => self.harness.expose(self.words[*tag]),
+            Operation::Free(via) => self.harness.free(self.word(*via))?,
+            Operation::Collect { live, major } => {
+                let live: Vec<_> = live.iter().map(|tag| self.words[*tag]).collect();
+                self.harness.collect(&live, *major);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn apply(textbook: &mut Textbook, operation: &Operation) -> Result<(), Ub> {
+    match operation {
+        Operation::Access(via, access, bytes) => textbook.access(*via, *access, bytes.clone())?,
+        Operation::Retag(via, retag, _) => _ = textbook.retag(*via, retag)?,
+        Operation::Release(tag) => textbook.release(&[*tag]),
+        Operation::Expose(tag) => textbook.expose(*tag),
+        Operation::Free(via) => textbook.free(*via)?,
+        Operation::Collect { .. } => {}
+    }
+    Ok(())
+}
+
+struct Comparison<'a> {
+    script: &'a Script,
+    textbook: Textbook,
+    runtime: Runtime,
+    trace: Vec<Operation>,
+    live: Vec<Tag>,
+    protectors: Vec<Tag>,
+}
+
+/// Fails with the trace that led to a disagreement.
+pub fn run(script: &Script, collection: Collection) -> Result<(), String> {
+    let mut comparison = Comparison {
+        script,
+        textbook: Textbook::new(script.size),
+        runtime: Runtime::new(script.size),
+        trace: vec![],
+        live: vec![ROOT],
+        protectors: vec![],
+    };
+    for (index, step) in script.steps.iter().enumerate() {
+        comparison.step(step)?;
+        let major = match (collection, step) {
+            (Collection::Constant, _) => index % 3 == 0,
+            (Collection::Scripted, Step::Collect { major }) => *major,
+            _ => continue,
+        };
+        comparison.attempt(Operation::Collect { live: comparison.live.clone(), major })?;
+    }
+    Ok(())
+}
+
+fn index_back(list: &[Tag], back: usize) -> usize {
+    list.len() - 1 - back % list.len()
+}
+
+fn cell_ranges(cells: &Cells, bytes: &Range<usize>) -> Option<Vec<Range<usize>>> {
+    match cells {
+        Cells::None => None,
+        Cells::All => Some(vec![bytes.clone()]),
+        Cells::Between(offsets) => {
+            let mut offsets: Vec<_> =
+                offsets.iter().map(|at| *at.clamp(&bytes.start, &bytes.end)).collect();
+            offsets.sort();
+            offsets.dedup();
+            Some(offsets.chunks_exact(2).map(|pair| pair[0]..pair[1]).collect())
+        }
+    }
+}
+
+impl Comparison<'_> {
+    fn pointer(&self, via: Via) -> Pointer {
+        match via {
+            Via::Live(back) => Pointer::Tagged(self.live[index_back(&self.live, back)]),
+            Via::Wildcard => Pointer::Wildcard,
+        }
+    }
+
+    fn forget(&mut self, back: usize) {
+        let index = index_back(&self.live, back);
+        if index != 0 {
+            self.live.remove(index);
+        }
+    }
+
+    fn step(&mut self, step: &Step) -> Result<(), String> {
+        match step.clone() {
+            Step::Access { via, access, bytes } => {
+                self.attempt(Operation::Access(self.pointer(via), access, bytes))?;
+            }
+            Step::Walk { via, access, bytes, pieces } => {
+                let cut = |piece| bytes.start + bytes.len() * piece / pieces;
+                for piece in 0..pieces {
+                    self.attempt(Operation::Access(
+                        self.pointer(via),
+                        access,
+                        cut(piece)..cut(piece + 1),
+                    ))?;
+                }
+            }
+            Step::Retag { via, kind, protected, bytes, cells, replaces } => {
+                let retag = Retag { kind, protected, cells: cell_ranges(&cells, &bytes), bytes };
+                self.retag(via, retag, replaces)?;
+            }
+            Step::Release(back) if !self.protectors.is_empty() => {
+                let tag = self.protectors.remove(index_back(&self.protectors, back));
+                self.attempt(Operation::Release(tag))?;
+            }
+            Step::Forget(back) => self.forget(back),
+            Step::Expose(back) => {
+                self.attempt(Operation::Expose(self.live[index_back(&self.live, back)]))?;
+            }
+            Step::Free(via) => _ = self.attempt(Operation::Free(self.pointer(via)))?,
+            Step::Release(_) | Step::Collect { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn retag(&mut self, via: Via, retag: Retag, replaces: bool) -> Result<(), String> {
+        let (parent, tag, protected) =
+            (self.pointer(via), self.runtime.words.len(), retag.protected);
+        // The runtime leaves an empty reference a wildcard.
+        let makes_no_node = parent == Pointer::Wildcard && retag.bytes.is_empty();
+        if makes_no_node || !self.attempt(Operation::Retag(parent, retag, tag))? {
+            return Ok(());
+        }
+        if let Via::Live(back) = via
+            && replaces
+        {
+            self.forget(back);
+        }
+        // The runtime may stand a Frozen node in for its child, and then exposing one exposes both.
+        let words = &self.runtime.words;
+        let is_same =
+            |older: &Tag| words[*older] == words[tag] && words[tag] != Provenance::WILDCARD;
+        let stand_in = (0..tag).find(is_same).filter(|_| self.script.has_wildcards);
+        self.live.push(stand_in.unwrap_or(tag));
+        self.protectors.extend(protected.then_some(tag));
+        Ok(())
+    }
+
+    /// Returns whether the operation became part of the trace.
+    fn attempt(&mut self, operation: Operation) -> Result<bool, String> {
+        let mut after = self.textbook.clone();
+        let expected = apply(&mut after, &operation);
+        if expected.is_ok() && !matches!(operation, Operation::Free(_)) {
+            let found = self.runtime.apply(&operation);
+            self.judge(&self.runtime, &operation, expected, found)?;
+            self.textbook = after;
+            self.trace.push(operation);
+            return Ok(true);
+        }
+        let mut replay = Runtime::new(self.script.size);
+        self.trace
+            .iter()
+            .for_each(|earlier| replay.apply(earlier).expect("it passed the first time"));
+        let found = replay.apply(&operation);
+        self.judge(&replay, &operation, expected, found)?;
+        if expected.is_ok() {
+            for &tag in
+                self.live.iter().filter(|&&tag| self.runtime.words[tag] != Provenance::WILDCARD)
+            {
+                let late = Operation::Access(Pointer::Tagged(tag), Access::Read, 0..1);
+                let found = replay.apply(&late);
+                self.judge(&replay, &late, apply(&mut after, &late), found)?;
+            }
+        }
+        Ok(false)
+    }
+
+    fn judge(
+        &self,
+        runtime: &Runtime,
+        operation: &Operation,
+        expected: Result<(), Ub>,
+        found: Result<(), Box<Problem>>,
+    ) -> Result<(), String> {
+        let agrees = match (expected, found.as_ref().map_err(|problem| &**problem)) {
+            (Ok(()), found) => found.is_ok(),
+            (Err(_), Ok(())) => !runtime.harness.is_exact(),
+            (Err(Ub::Dangling), Err(problem)) => *problem == Problem::Dangling,
+            (Err(Ub::OutOfBounds), Err(problem)) => {
+                matches!(problem, Problem::OutOfBounds | Problem::NotExposed { .. })
+            }
+            (Err(_), Err(problem)) => !matches!(problem, Problem::Dangling | Problem::OutOfBounds),
+        };
+        if agrees {
+            return Ok(());
+        }
+        let steps: String =
+            self.trace.iter().chain([operation]).map(|step| format!("  {step:?}\n")).collect();
+        Err(format!(
+            "on {} bytes, after\n{steps}the textbook says {expected:?} and the runtime {found:?}",
+            self.script.size
+        ))
+    }
+}

@@ -1,0 +1,63 @@
+//! Compares the runtime with a textbook Tree Borrows on random traces.
+//!
+//! `MODEL_CASES` sets the traces per test and `MODEL_SEED` picks others than the usual ones:
+//!
+//!     MODEL_CASES=100000 MODEL_SEED=7 cargo test --release -p bsan-core --test model
+
+mod compare;
+mod script;
+mod textbook;
+
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+
+use crate::script::{Collection, Profile};
+
+fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
+    let value = std::env::var(name).ok()?;
+    Some(value.parse().unwrap_or_else(|_| panic!("{name} must be a whole number, not `{value}`")))
+}
+
+fn check(profile: Profile, usual_cases: u32) {
+    let config = Config {
+        cases: setting("MODEL_CASES").unwrap_or(usual_cases),
+        rng_seed: RngSeed::Fixed(setting("MODEL_SEED").unwrap_or(0)),
+        failure_persistence: None,
+        max_shrink_iters: 20_000,
+        ..Config::default()
+    };
+    let outcome = TestRunner::new(config).run(&profile.scripts(), |script| {
+        [Collection::Never, Collection::Scripted, Collection::Constant]
+            .into_iter()
+            .try_for_each(|collection| compare::run(&script, collection))
+            .map_err(TestCaseError::fail)
+    });
+    match outcome {
+        Ok(()) => {}
+        Err(TestError::Fail(trace, _) | TestError::Abort(trace)) => panic!("{trace}"),
+    }
+}
+
+#[test]
+fn a_few_bytes() {
+    check(Profile { sizes: 1..5, wildcards: false }, 1500);
+}
+
+#[test]
+fn hundreds_of_bytes() {
+    check(Profile { sizes: 60..400, wildcards: false }, 100);
+}
+
+#[test]
+fn thousands_of_bytes() {
+    check(Profile { sizes: 1000..5000, wildcards: false }, 10);
+}
+
+#[test]
+fn wildcards_on_a_few_bytes() {
+    check(Profile { sizes: 1..5, wildcards: true }, 1500);
+}
+
+#[test]
+fn wildcards_on_hundreds_of_bytes() {
+    check(Profile { sizes: 60..400, wildcards: true }, 50);
+}

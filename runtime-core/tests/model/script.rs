@@ -1,0 +1,144 @@
+//! Random scripts. Every step makes sense in any state, so that shrinking can drop any of them.
+
+use std::ops::Range;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::strategy::Union;
+
+use crate::textbook::{Access, Kind};
+
+const MAX_STEPS: usize = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Collection {
+    Never,
+    /// At each [`Step::Collect`].
+    Scripted,
+    /// After every step.
+    Constant,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Via {
+    /// Counts back from the newest live pointer, and wraps around.
+    Live(usize),
+    Wildcard,
+}
+
+#[derive(Clone, Debug)]
+pub enum Cells {
+    None,
+    All,
+    /// The part of the pointee that lies between each pair of these offsets.
+    Between(Vec<usize>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Access {
+        via: Via,
+        access: Access,
+        bytes: Range<usize>,
+    },
+    /// Consecutive accesses, as a loop makes.
+    Walk {
+        via: Via,
+        access: Access,
+        bytes: Range<usize>,
+        pieces: usize,
+    },
+    /// If `replaces`, the parent's pointer is forgotten, as a temporary's would be.
+    Retag {
+        via: Via,
+        kind: Kind,
+        protected: bool,
+        bytes: Range<usize>,
+        cells: Cells,
+        replaces: bool,
+    },
+    /// Counts back from the newest protector. Threads let calls end in any order.
+    Release(usize),
+    Forget(usize),
+    Expose(usize),
+    Free(Via),
+    Collect {
+        major: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Script {
+    pub size: usize,
+    pub has_wildcards: bool,
+    pub steps: Vec<Step>,
+}
+
+pub struct Profile {
+    pub sizes: Range<usize>,
+    pub wildcards: bool,
+}
+
+impl Profile {
+    pub fn scripts(&self) -> impl Strategy<Value = Script> + use<> {
+        let has_wildcards = self.wildcards;
+        // Ranges that share their ends interact far more than independent ones would.
+        let layouts = self.sizes.clone().prop_flat_map(|size| (Just(size), vec(0..=size, 4)));
+        layouts.prop_flat_map(move |(size, mut landmarks)| {
+            landmarks.extend([0, size, size.min(64), size.min(1024)]);
+            let steps = vec(step(size, landmarks, has_wildcards), 1..MAX_STEPS);
+            steps.prop_map(move |steps| Script { size, has_wildcards, steps })
+        })
+    }
+}
+
+fn step(size: usize, landmarks: Vec<usize>, has_wildcards: bool) -> BoxedStrategy<Step> {
+    let offset = prop_oneof![4 => select(landmarks), 1 => 0..=size].boxed();
+    let bytes = prop_oneof![
+        6 => Just(0..size),
+        12 => (offset.clone(), offset.clone()).prop_map(|(a, b)| a.min(b)..a.max(b)),
+        8 => (offset.clone(), 1..9usize).prop_map(move |(at, length)| at..size.min(at + length)),
+        1 => offset.clone().prop_map(move |at| at..size + 1),
+    ]
+    .boxed();
+    let back = prop_oneof![0..2usize, 0..MAX_STEPS].boxed();
+    let via = (back.clone(), 0..4)
+        .prop_map(
+            move |(back, die)| {
+                if has_wildcards && die == 3 { Via::Wildcard } else { Via::Live(back) }
+            },
+        )
+        .boxed();
+    let access = select(&[Access::Read, Access::Write][..]);
+    let kind = select(&[Kind::Mutable, Kind::Mutable, Kind::Shared, Kind::Shared, Kind::Box][..]);
+    let cells = prop_oneof![5 => Just(Cells::None), 1 => Just(Cells::All), 1 => vec(offset, 2..6).prop_map(Cells::Between)];
+    let sometimes = || prop::bool::weighted(0.3);
+    let retag = (via.clone(), kind, sometimes(), bytes.clone(), cells, sometimes()).prop_map(
+        |(via, kind, protected, bytes, cells, replaces)| Step::Retag {
+            via,
+            kind,
+            protected,
+            bytes,
+            cells,
+            replaces,
+        },
+    );
+    let single = (via.clone(), access.clone(), bytes.clone())
+        .prop_map(|(via, access, bytes)| Step::Access { via, access, bytes });
+    let walk = (via.clone(), access, bytes, 2..7usize)
+        .prop_map(|(via, access, bytes, pieces)| Step::Walk { via, access, bytes, pieces });
+    let mut choices = vec![
+        (12, single.boxed()),
+        (12, retag.boxed()),
+        (3, back.clone().prop_map(Step::Release).boxed()),
+        (2, back.clone().prop_map(Step::Forget).boxed()),
+        (2, any::<bool>().prop_map(|major| Step::Collect { major }).boxed()),
+        (2, walk.boxed()),
+        (1, via.prop_map(Step::Free).boxed()),
+    ];
+    if has_wildcards {
+        choices.push((4, back.prop_map(Step::Expose).boxed()));
+    }
+    Union::new_weighted(choices).boxed()
+}
