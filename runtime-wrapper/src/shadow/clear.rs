@@ -44,7 +44,10 @@ pub(super) fn erase(slots: &[Slot]) {
     match count {
         0 => {}
         1..=3 => [0, count / 2, count - 1].into_iter().for_each(|index| slots[index].erase()),
-        4..=8 => slots[..4].iter().chain(&slots[count - 4..]).for_each(Slot::erase),
+        4..=8 => (0..4).for_each(|index| {
+            slots[index].erase();
+            slots[count - 1 - index].erase();
+        }),
         _ => erase_many(slots),
     }
 }
