@@ -1,6 +1,6 @@
 //! The beginnings and ends of allocations.
 
-use bsan_abi::entry::Request;
+use bsan_abi::entry::{Family, Request};
 use bsan_abi::{Provenance, Site, Thread};
 
 use super::references::release_within;
@@ -121,7 +121,11 @@ fn block_to_free(
             heap::check_free(tree, local, None, address, request)
         })?;
     }
-    let block = heap::block_at(address).and_then(Tree::of);
+    // One `operator delete` may call another, which must not end the pool that the block was in.
+    let is_operator = matches!(request.family, Family::New | Family::NewArray);
+    let block = heap::block_at(address)
+        .and_then(Tree::of)
+        .filter(|(_, root)| !is_operator || root.storage() == Storage::Heap(request.family));
     Ok(block
         .filter(|(tree, root): &(Tree, Id)| !root.has_state(state::DEAD) && tree.start() == address)
         .map(|(tree, _)| tree))

@@ -69,7 +69,7 @@ static void local_of_an_unwound_frame() {
     }
 }
 
-static void leak_and_throw() {
+__attribute__((noinline)) static void leak_and_throw() {
     int local = 0;
     escaped = &local;
     throw 1;
