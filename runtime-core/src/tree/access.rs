@@ -62,6 +62,32 @@ fn is_vouched(valid: Valid, last: &State, bytes: &Range<usize>) -> bool {
     last.time <= valid.time && contains(&(valid.start as usize..valid.end as usize), bytes)
 }
 
+/// Covers the valid ranges that were set since the clock last moved.
+#[derive(Default)]
+pub struct Vouched {
+    bytes: Range<usize>,
+    /// None if they belong to several.
+    node: Id,
+}
+
+impl Vouched {
+    #[inline(always)]
+    fn add(&mut self, node: Id, bytes: &Range<usize>) {
+        if self.bytes.is_empty() {
+            *self = Self { bytes: bytes.clone(), node };
+        } else {
+            self.bytes = self.bytes.start.min(bytes.start)..self.bytes.end.max(bytes.end);
+            self.node = if self.node == node { node } else { Id::NONE };
+        }
+    }
+
+    /// A node may always read what it has written itself.
+    #[inline(always)]
+    fn is_spoilt_by(&self, writer: Id, bytes: &Range<usize>) -> bool {
+        self.node != writer && !overlap(&self.bytes, bytes).is_empty()
+    }
+}
+
 impl Tree {
     #[inline(always)]
     pub(super) fn valid(&self, node: Id, history: &History) -> Valid {
@@ -72,6 +98,7 @@ impl Tree {
     fn set_valid(&self, node: Id, history: &mut History, bytes: &Range<usize>) {
         let valid =
             Valid { start: bytes.start as u32, end: bytes.end as u32, time: self.root.epoch.get() };
+        history.vouched.add(node, bytes);
         if node == self.root { history.valid = valid } else { node.reference().valid.set(valid) }
     }
 
@@ -295,11 +322,19 @@ impl Tree {
     fn record_write(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
         self.write_path(local, via, &bytes, Some(mark))?;
         self.write_under_protectors(local, via, &bytes, true)?;
-        // The clock moves only if a node was born since it last did, so that more states are equal.
-        let time = self.root.epoch.get().max(self.root.older.get().epoch.get() + 1);
+        // The clock moves only if something has read it since it last did, so that more states are
+        // equal: a node at its birth, or a valid range that this write may spoil.
+        let history = self.history(local);
+        let clock = self.root.epoch.get();
+        let is_read =
+            self.root.older.get().epoch.get() == clock || history.vouched.is_spoilt_by(via, &bytes);
+        let time = clock + u64::from(is_read);
+        if is_read {
+            history.vouched = Vouched::default();
+        }
         self.root.epoch.set(time);
         let state = State { writer: via, tip: via, time, written: mark, frozen: Mark::default() };
-        let alike = self.history(local).write(bytes.clone(), state);
+        let alike = history.write(bytes.clone(), state);
         self.uncache_for_write(via, &bytes);
         self.cache_write(via, &overlap(&alike, &(0..self.size())));
         Ok(())

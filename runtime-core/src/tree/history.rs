@@ -133,6 +133,7 @@ pub struct History {
     pub price: usize,
     /// The node that is appending, the offset from which that is unrecorded, and the write.
     pub appending: Option<(Id, usize, Mark)>,
+    pub vouched: super::access::Vouched,
     pub exposure: super::exposure::Exposure,
 }
 
@@ -151,6 +152,7 @@ impl History {
         self.size = size;
         self.valid = Valid { start: 0, end: size as u32, time: 0 };
         (self.savings, self.price, self.appending) = (0, 0, None);
+        self.vouched = Default::default();
     }
 
     #[inline(always)]

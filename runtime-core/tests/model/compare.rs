@@ -147,13 +147,13 @@ fn index_back(list: &[Tag], back: usize) -> usize {
     list.len() - 1 - back % list.len()
 }
 
-fn cell_ranges(cells: &Cells, bytes: &Range<usize>) -> Option<Vec<Range<usize>>> {
+fn cell_ranges(script: &Script, cells: &Cells, bytes: &Range<usize>) -> Option<Vec<Range<usize>>> {
     match cells {
         Cells::None => None,
         Cells::All => Some(vec![bytes.clone()]),
         Cells::Between(offsets) => {
             let mut offsets: Vec<_> =
-                offsets.iter().map(|at| *at.clamp(&bytes.start, &bytes.end)).collect();
+                offsets.iter().map(|at| script.offset(*at).clamp(bytes.start, bytes.end)).collect();
             offsets.sort();
             offsets.dedup();
             Some(offsets.chunks_exact(2).map(|pair| pair[0]..pair[1]).collect())
@@ -179,9 +179,14 @@ impl Comparison<'_> {
     fn step(&mut self, step: &Step) -> Result<(), String> {
         match step.clone() {
             Step::Access { via, access, bytes } => {
-                self.attempt(Operation::Access(self.pointer(via), access, bytes))?;
+                self.attempt(Operation::Access(
+                    self.pointer(via),
+                    access,
+                    self.script.range(bytes),
+                ))?;
             }
             Step::Walk { via, access, bytes, pieces } => {
+                let bytes = self.script.range(bytes);
                 let cut = |piece| bytes.start + bytes.len() * piece / pieces;
                 for piece in 0..pieces {
                     self.attempt(Operation::Access(
@@ -192,7 +197,13 @@ impl Comparison<'_> {
                 }
             }
             Step::Retag { via, kind, protected, bytes, cells, replaces } => {
-                let retag = Retag { kind, protected, cells: cell_ranges(&cells, &bytes), bytes };
+                let bytes = self.script.range(bytes);
+                let retag = Retag {
+                    kind,
+                    protected,
+                    cells: cell_ranges(self.script, &cells, &bytes),
+                    bytes,
+                };
                 self.retag(via, retag, replaces)?;
             }
             Step::Release(back) if !self.protectors.is_empty() => {

@@ -22,7 +22,7 @@ fn check(profile: Profile, usual_cases: u32) {
         cases: setting("MODEL_CASES").unwrap_or(usual_cases),
         rng_seed: RngSeed::Fixed(setting("MODEL_SEED").unwrap_or(0)),
         failure_persistence: None,
-        max_shrink_iters: 20_000,
+        max_shrink_iters: 100_000,
         ..Config::default()
     };
     let outcome = TestRunner::new(config).run(&profile.scripts(), |script| {

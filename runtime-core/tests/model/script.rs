@@ -27,12 +27,28 @@ pub enum Via {
     Wildcard,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Offset {
+    /// Ranges that share their ends interact far more than independent ones would.
+    Landmark(usize),
+    /// It wraps around.
+    Any(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Bytes {
+    All,
+    Between(Offset, Offset),
+    Few(Offset, usize),
+    PastTheEnd(Offset),
+}
+
 #[derive(Clone, Debug)]
 pub enum Cells {
     None,
     All,
     /// The part of the pointee that lies between each pair of these offsets.
-    Between(Vec<usize>),
+    Between(Vec<Offset>),
 }
 
 #[derive(Clone, Debug)]
@@ -40,13 +56,13 @@ pub enum Step {
     Access {
         via: Via,
         access: Access,
-        bytes: Range<usize>,
+        bytes: Bytes,
     },
     /// Consecutive accesses, as a loop makes.
     Walk {
         via: Via,
         access: Access,
-        bytes: Range<usize>,
+        bytes: Bytes,
         pieces: usize,
     },
     /// If `replaces`, the parent's pointer is forgotten, as a temporary's would be.
@@ -54,7 +70,7 @@ pub enum Step {
         via: Via,
         kind: Kind,
         protected: bool,
-        bytes: Range<usize>,
+        bytes: Bytes,
         cells: Cells,
         replaces: bool,
     },
@@ -71,8 +87,34 @@ pub enum Step {
 #[derive(Clone, Debug)]
 pub struct Script {
     pub size: usize,
+    landmarks: Vec<usize>,
     pub has_wildcards: bool,
     pub steps: Vec<Step>,
+}
+
+impl Script {
+    pub fn offset(&self, offset: Offset) -> usize {
+        match offset {
+            Offset::Landmark(index) => {
+                // The history's spans end at 64 and 1024.
+                let fixed = [0, self.size, 64, 1024];
+                *fixed.iter().chain(&self.landmarks).nth(index).unwrap() % (self.size + 1)
+            }
+            Offset::Any(at) => at % (self.size + 1),
+        }
+    }
+
+    pub fn range(&self, bytes: Bytes) -> Range<usize> {
+        match bytes {
+            Bytes::All => 0..self.size,
+            Bytes::Between(one, other) => {
+                let (one, other) = (self.offset(one), self.offset(other));
+                one.min(other)..one.max(other)
+            }
+            Bytes::Few(at, count) => self.offset(at)..self.size.min(self.offset(at) + count),
+            Bytes::PastTheEnd(at) => self.offset(at)..self.size + 1,
+        }
+    }
 }
 
 pub struct Profile {
@@ -83,23 +125,20 @@ pub struct Profile {
 impl Profile {
     pub fn scripts(&self) -> impl Strategy<Value = Script> + use<> {
         let has_wildcards = self.wildcards;
-        // Ranges that share their ends interact far more than independent ones would.
-        let layouts = self.sizes.clone().prop_flat_map(|size| (Just(size), vec(0..=size, 4)));
-        layouts.prop_flat_map(move |(size, mut landmarks)| {
-            landmarks.extend([0, size, size.min(64), size.min(1024)]);
-            let steps = vec(step(size, landmarks, has_wildcards), 1..MAX_STEPS);
-            steps.prop_map(move |steps| Script { size, has_wildcards, steps })
-        })
+        let steps = vec(step(self.sizes.end, has_wildcards), 1..MAX_STEPS);
+        (steps, self.sizes.clone(), vec(0..self.sizes.end, 4)).prop_map(
+            move |(steps, size, landmarks)| Script { size, landmarks, has_wildcards, steps },
+        )
     }
 }
 
-fn step(size: usize, landmarks: Vec<usize>, has_wildcards: bool) -> BoxedStrategy<Step> {
-    let offset = prop_oneof![4 => select(landmarks), 1 => 0..=size].boxed();
+fn step(max_size: usize, has_wildcards: bool) -> BoxedStrategy<Step> {
+    let offset = prop_oneof![4 => (0..8usize).prop_map(Offset::Landmark), 1 => (0..max_size).prop_map(Offset::Any)];
     let bytes = prop_oneof![
-        6 => Just(0..size),
-        12 => (offset.clone(), offset.clone()).prop_map(|(a, b)| a.min(b)..a.max(b)),
-        8 => (offset.clone(), 1..9usize).prop_map(move |(at, length)| at..size.min(at + length)),
-        1 => offset.clone().prop_map(move |at| at..size + 1),
+        8 => Just(Bytes::All),
+        12 => (offset.clone(), offset.clone()).prop_map(|(one, other)| Bytes::Between(one, other)),
+        8 => (offset.clone(), 1..9usize).prop_map(|(at, count)| Bytes::Few(at, count)),
+        1 => offset.clone().prop_map(Bytes::PastTheEnd),
     ]
     .boxed();
     let back = prop_oneof![0..2usize, 0..MAX_STEPS].boxed();
