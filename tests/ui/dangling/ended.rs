@@ -94,7 +94,7 @@ fn freed_via_integer() {
     let raw = Box::into_raw(Box::new(1u32));
     let address = raw as usize;
     drop(unsafe { Box::from_raw(raw) });
-    observe(unsafe { *(address as *const u32) }); //~ ERROR: no exposed pointer
+    observe(unsafe { *(address as *const u32) }); //~ ERROR: use after
 }
 
 /// Covers dangling-1: a local, via an integer.
@@ -104,7 +104,7 @@ fn local_via_integer() {
         let inner = 1u32;
         address = &raw const inner as usize;
     }
-    observe(unsafe { *(address as *const u32) }); //~ ERROR: no exposed pointer
+    observe(unsafe { *(address as *const u32) }); //~ ERROR: use after
 }
 
 /// Covers dangling-3: arithmetic on freed memory, with the result discarded.

@@ -9,29 +9,22 @@ struct Quad([u64; 4]);
 
 const ZEROS: Quad = Quad([0; 4]);
 
-#[custom_mir(dialect = "runtime", phase = "optimized")]
-fn move_with_alias(callee: fn(Quad, *mut Quad)) {
-    mir! {
-        let unit: ();
-        {
-            let quad = ZEROS;
-            let alias = &raw mut quad;
-            Call(unit = callee(Move(quad), alias), ReturnTo(done), UnwindContinue())
+/// Defines `call`, which makes this call with a `unit`, a `quad` and an `alias` of it in scope.
+macro_rules! caller {
+    (|$unit:ident, $quad:ident, $alias:ident| $($call:tt)*) => {
+        #[custom_mir(dialect = "runtime", phase = "optimized")]
+        fn call() {
+            mir! {
+                {
+                    let $unit = ();
+                    let $quad = ZEROS;
+                    let $alias = &raw mut $quad;
+                    Call($($call)*, ReturnTo(done), UnwindContinue())
+                }
+                done = { Return() }
+            }
         }
-        done = { Return() }
-    }
-}
-
-#[custom_mir(dialect = "runtime", phase = "optimized")]
-fn return_with_alias(callee: fn(*mut Quad) -> Quad) {
-    mir! {
-        {
-            let quad = ZEROS;
-            let alias = &raw mut quad;
-            Call(quad = callee(alias), ReturnTo(done), UnwindContinue())
-        }
-        done = { Return() }
-    }
+    };
 }
 
 /// Covers in-place-1: reading.
@@ -39,7 +32,8 @@ fn read_moved_source() {
     fn consume(_quad: Quad, alias: *mut Quad) {
         observe(unsafe { (*alias).0[2] }); //~ ERROR: moved argument or return value
     }
-    move_with_alias(consume);
+    caller!(|unit, quad, alias| unit = consume(Move(quad), alias));
+    call();
 }
 
 /// Covers in-place-1: writing.
@@ -47,41 +41,21 @@ fn write_moved_source() {
     fn consume(_quad: Quad, alias: *mut Quad) {
         unsafe { (*alias).0[2] = 1 }; //~ ERROR: moved argument or return value
     }
-    move_with_alias(consume);
+    caller!(|unit, quad, alias| unit = consume(Move(quad), alias));
+    call();
 }
 
 /// Covers in-place-3: moving one local twice.
 fn moved_twice() {
     fn consume(_one: Quad, _two: Quad) {} //~ ERROR: moved argument or return value
-    #[custom_mir(dialect = "runtime", phase = "optimized")]
-    fn call() {
-        mir! {
-            let unit: ();
-            {
-                let quad = ZEROS;
-                let alias = &raw mut quad;
-                Call(unit = consume(Move(quad), Move(*alias)), ReturnTo(done), UnwindContinue())
-            }
-            done = { Return() }
-        }
-    }
+    caller!(|unit, quad, alias| unit = consume(Move(quad), Move(*alias)));
     call();
 }
 
 /// Covers in-place-3: as both argument and destination.
 fn argument_and_destination() {
     fn relay(quad: Quad) -> Quad { quad } //~ ERROR: moved argument or return value
-    #[custom_mir(dialect = "runtime", phase = "optimized")]
-    fn call() {
-        mir! {
-            {
-                let quad = ZEROS;
-                let alias = &raw mut quad;
-                Call(quad = relay(Move(*alias)), ReturnTo(done), UnwindContinue())
-            }
-            done = { Return() }
-        }
-    }
+    caller!(|unit, quad, alias| quad = relay(Move(*alias)));
     call();
 }
 
@@ -91,7 +65,8 @@ fn read_return_place() {
         observe(unsafe { (*alias).0[2] }); //~ ERROR: moved argument or return value
         ZEROS
     }
-    return_with_alias(produce);
+    caller!(|unit, quad, alias| quad = produce(alias));
+    call();
 }
 
 /// Covers in-place-4: writing.
@@ -100,7 +75,8 @@ fn write_return_place() {
         unsafe { (*alias).0[2] = 1 }; //~ ERROR: moved argument or return value
         ZEROS
     }
-    return_with_alias(produce);
+    caller!(|unit, quad, alias| quad = produce(alias));
+    call();
 }
 
 /// Covers in-place-4: writing after a tail call.
@@ -112,7 +88,8 @@ fn write_return_place_after_tail_call() {
         unsafe { (*alias).0[2] = 1 }; //~ ERROR: moved argument or return value
         ZEROS
     }
-    return_with_alias(delegate);
+    caller!(|unit, quad, alias| quad = delegate(alias));
+    call();
 }
 
 cases![

@@ -11,7 +11,7 @@ impl Meter {
         self.reading
     }
 
-    fn advance(&mut self, by: u32) {
+    fn advance(&mut self, by: u32) { //~[two_phase_write] ERROR: invalidated
         self.reading += by;
     }
 }
@@ -127,11 +127,11 @@ fn overlapping_slices() {
     late[0] = 2; //~ ERROR: invalidated
 }
 
-/// Covers mut-10.
+/// Covers mut-10: the borrow's first use is the retag on entry to the method.
 fn two_phase_write() {
     let mut meter = Meter { reading: 8 };
     let raw = &raw mut meter.reading;
-    meter.advance(unsafe { raw.replace(0) }); //~[two_phase_write] ERROR: invalidated
+    meter.advance(unsafe { raw.replace(0) });
 }
 
 cases![

@@ -97,10 +97,10 @@ fn read_under_forgotten_box() {
     settle(unsafe { Box::from_raw(raw) }, raw);
 }
 
-/// Covers protect-6: two mutable arguments. Making the second reads under the first.
+/// Covers protect-6: two mutable arguments. Either one's protector forbids the write.
 fn two_mutable_arguments() {
     fn transfer(from: &mut u32, _to: &mut u32) {
-        *from = 0; //~ ERROR: another pointer has read
+        *from = 0; //~ ERROR: argument
     }
     let raw: *mut u32 = &mut 1;
     unsafe { transfer(&mut *raw, &mut *raw) };

@@ -164,7 +164,7 @@ fn every_copy_works() {
 }
 
 fn stale_word() {
-    observe(unsafe { *stale(as_word) }); //~ ERROR: invalidated
+    observe(unsafe { *stale(as_word) }); //~ ERROR: read through
 }
 
 fn stale_bytes() {

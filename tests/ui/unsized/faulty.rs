@@ -1,9 +1,11 @@
 //! Violations that show only if a retag has its pointee's true size.
+#![feature(freeze)]
 
 include!("../../support/cases.rs");
 
 use std::cell::Cell;
 use std::fmt::Debug;
+use std::marker::Freeze;
 
 fn write_under_slice_argument() {
     fn scan(_words: &[u32], last: *mut u8) {
@@ -30,11 +32,11 @@ fn write_under_str_argument() {
 }
 
 fn write_under_dyn_argument() {
-    fn scan(_object: &mut dyn Debug, last: *mut u16) {
+    fn scan(_object: &(dyn Debug + Freeze), last: *mut u16) {
         unsafe { *last = 1 }; //~ ERROR: running call
     }
     let object: *mut [u16; 3] = &mut [0; 3];
-    unsafe { scan(&mut *object, &raw mut (*object)[2]) };
+    unsafe { scan(&*object, &raw mut (*object)[2]) };
 }
 
 fn write_under_boxed_slice_argument() {
