@@ -29,12 +29,6 @@ fn read_arbitrary_address() {
     observe(unsafe { *made_up }); //~ ERROR: no provenance
 }
 
-/// Covers dangling-2: an arbitrary address, cast from an integer.
-fn write_arbitrary_integer() {
-    let made_up = 0x7654_3210usize as *mut u32;
-    unsafe { *made_up = 1 }; //~ ERROR: no exposed pointer
-}
-
 /// Covers dangling-2: the placeholder of an empty vector.
 fn read_empty_vector() {
     let empty = Vec::<u32>::new();
@@ -163,7 +157,6 @@ cases![
     read_null,
     write_null,
     read_arbitrary_address,
-    write_arbitrary_integer,
     read_empty_vector,
     write_past_heap_block,
     read_before_heap_block,

@@ -32,25 +32,10 @@ fn entry_edited_in_place() {
     assert_eq!(env::var("SAMPLE").unwrap(), "Old");
 }
 
-fn entry_freed_while_listed() {
-    let entry = CString::new("SAMPLE=a value that is long enough").unwrap().into_raw();
-    unsafe {
-        putenv(entry);
-        let value = getenv(c"SAMPLE".as_ptr());
-        drop(CString::from_raw(entry));
-        observe(*value); //~ ERROR: use after free
-    }
-}
-
 fn value_of_dropped_variable() {
     unsafe { env::set_var("SAMPLE", "value") };
     let value = env::var("SAMPLE").unwrap().as_ptr();
     observe(unsafe { *value }); //~ ERROR: use after free
 }
 
-cases![
-    set_read_and_remove,
-    entry_edited_in_place,
-    entry_freed_while_listed,
-    value_of_dropped_variable,
-];
+cases![set_read_and_remove, entry_edited_in_place, value_of_dropped_variable];

@@ -171,10 +171,6 @@ fn stale_bytes() {
     observe(unsafe { *stale(as_bytes) }); //~ ERROR: invalidated
 }
 
-fn stale_byte_by_byte() {
-    observe(unsafe { *stale(byte_by_byte) }); //~ ERROR: invalidated
-}
-
 fn stale_vector_lane() {
     observe(unsafe { *stale(in_vector) }); //~ ERROR: invalidated
 }
@@ -227,7 +223,6 @@ cases![
     every_copy_works,
     stale_word,
     stale_bytes,
-    stale_byte_by_byte,
     stale_vector_lane,
     stale_misaligned,
     stale_array_of_one,

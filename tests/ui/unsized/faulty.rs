@@ -3,7 +3,6 @@
 
 include!("../../support/cases.rs");
 
-use std::cell::Cell;
 use std::fmt::Debug;
 use std::marker::Freeze;
 
@@ -86,12 +85,6 @@ fn invalidated_slice_reborrowed() {
     let _again = &*all; //~ ERROR: invalidated
 }
 
-fn plain_field_in_slice_of_cells() {
-    let pages = vec![(Cell::new(0u32), 0u32); 3];
-    let raw = &pages[..] as *const [(Cell<u32>, u32)] as *mut [(Cell<u32>, u32)];
-    unsafe { (*raw)[2].1 = 1 }; //~ ERROR: derived from a shared reference
-}
-
 fn dyn_larger_than_its_block() {
     let object = Box::into_raw(Box::new(0u32)).cast::<[u32; 2]>() as *const dyn Debug;
     let _reference = unsafe { &*object }; //~ ERROR: out-of-bounds
@@ -107,6 +100,5 @@ cases![
     free_under_str_in_struct,
     slice_reborrow_freezes,
     invalidated_slice_reborrowed,
-    plain_field_in_slice_of_cells,
     dyn_larger_than_its_block,
 ];

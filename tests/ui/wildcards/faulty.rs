@@ -163,16 +163,16 @@ fn free_protected_through_wildcard() {
 
 /// Covers wild-18.
 fn derived_before_release() {
-    fn update(argument: &mut u32, address: usize) -> *mut u32 {
-        *argument = 2;
-        let derived = unsafe { &mut *(address as *mut ()) } as *mut ();
-        observe(&mut *argument as *mut u32 as usize);
-        derived.cast()
+    fn update(first: &mut u32, address_of_second: usize) -> *mut u32 {
+        *first = 2;
+        let derived: *mut u32 = unsafe { &mut *(address_of_second as *mut u32) };
+        observe(&mut *first as *mut u32 as usize);
+        derived
     }
-    let owner = block();
-    let address = owner as usize;
-    let derived = update(unsafe { &mut *owner }, address);
-    observe(unsafe { *derived }); //~ ERROR: invalidated
+    let row = Box::into_raw(Box::new([1u32; 2])).cast::<u32>();
+    let address = row as usize;
+    let second = update(unsafe { &mut *row }, address + 4);
+    observe(unsafe { *second.sub(1) }); //~ ERROR: invalidated
 }
 
 cases![
