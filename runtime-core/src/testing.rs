@@ -116,6 +116,11 @@ impl Harness {
         }
     }
 
+    /// Does what the runtime does when wildcards have used up their budget.
+    pub fn give_up_on_wildcards(&mut self) {
+        Self::lock(self.root).0.loosen();
+    }
+
     /// False once the cost of wildcards has made the runtime leave checks out.
     pub fn is_exact(&self) -> bool {
         !Id::of(self.root).has_state(tree::UNCHECKED_WILDCARDS)

@@ -20,6 +20,7 @@ enum Operation {
     Retag(Pointer, Retag, Tag),
     Release(Tag),
     Expose(Tag),
+    GiveUp,
     Free(Pointer),
     Collect { live: Vec<Tag>, major: bool },
 }
@@ -90,6 +91,7 @@ impl Runtime {
             }
             Operation::Release(tag) => self.harness.release(self.words[*tag]),
             Operation::Expose(tag) => self.harness.expose(self.words[*tag]),
+            Operation::GiveUp => self.harness.give_up_on_wildcards(),
             Operation::Free(via) => self.harness.free(self.word(*via))?,
             Operation::Collect { live, major } => {
                 let live: Vec<_> = live.iter().map(|tag| self.words[*tag]).collect();
@@ -107,7 +109,7 @@ fn apply(textbook: &mut Textbook, operation: &Operation) -> Result<(), Ub> {
         Operation::Release(tag) => textbook.release(&[*tag]),
         Operation::Expose(tag) => textbook.expose(*tag),
         Operation::Free(via) => textbook.free(*via)?,
-        Operation::Collect { .. } => {}
+        Operation::GiveUp | Operation::Collect { .. } => {}
     }
     Ok(())
 }
@@ -214,6 +216,7 @@ impl Comparison<'_> {
             Step::Expose(back) => {
                 self.attempt(Operation::Expose(self.live[index_back(&self.live, back)]))?;
             }
+            Step::GiveUp => _ = self.attempt(Operation::GiveUp)?,
             Step::Free(via) => _ = self.attempt(Operation::Free(self.pointer(via)))?,
             Step::Release(_) | Step::Collect { .. } => {}
         }

@@ -78,6 +78,8 @@ pub enum Step {
     Release(usize),
     Forget(usize),
     Expose(usize),
+    /// The budget for wildcards runs out. From then on only false reports count.
+    GiveUp,
     Free(Via),
     Collect {
         major: bool,
@@ -177,7 +179,8 @@ fn step(max_size: usize, has_wildcards: bool) -> BoxedStrategy<Step> {
         (1, via.prop_map(Step::Free).boxed()),
     ];
     if has_wildcards {
-        choices.push((4, back.prop_map(Step::Expose).boxed()));
+        let expose = prop_oneof![15 => back.prop_map(Step::Expose), 1 => Just(Step::GiveUp)];
+        choices.push((5, expose.boxed()));
     }
     Union::new_weighted(choices).boxed()
 }
