@@ -4,6 +4,7 @@
 //!
 //!     MODEL_CASES=100000 MODEL_SEED=7 cargo test --release -p bsan-core --test model
 
+mod budgets;
 mod compare;
 mod script;
 mod textbook;
