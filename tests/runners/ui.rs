@@ -30,7 +30,7 @@ const NORMALIZATIONS: &[(&str, &str)] = &[
     (r"(?m)^ *\d+ \|", "LL |"),
     (r"(?m)^ +([|=])", "   $1"),
     (r"(?m)^ +(-->|:::)", "  $1"),
-    (r"(?m)^ {10,13}(\S)", "           $1"),
+    (r"(?m)^ {10,13}([^ ])", "           $1"),
 ];
 
 static TOOLS: LazyLock<Tools> = LazyLock::new(|| Tools::get().expect("setting up bsan"));
