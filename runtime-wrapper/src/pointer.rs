@@ -78,6 +78,17 @@ impl Pointer {
         shadow::clear(self.address, size);
     }
 
+    /// Checks a read of bytes that leave the program, if there are any.
+    pub fn output(self, size: usize) {
+        self.read_if_given(size);
+        shadow::expose_stored(self.address, size);
+    }
+
+    pub fn expose(self) {
+        // SAFETY: the core accepts any address with any word.
+        unsafe { entry::__bsan_expose(self.address, self.provenance) }
+    }
+
     pub fn read_if_given(self, size: usize) {
         if self.optional().is_some() {
             self.read(size);

@@ -6,6 +6,8 @@ use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::io::Write;
 
 pub const PAGE: usize = 4096;
+/// No range that reaches beyond this can be mapped.
+pub const USER_SPACE_END: usize = 1 << 47;
 pub const WORD: usize = size_of::<usize>();
 
 unsafe extern "C" {

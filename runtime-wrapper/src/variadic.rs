@@ -87,21 +87,23 @@ extern "C" fn __bsan_va_leave(call: &Thread) {
 }
 
 /// The values and provenance that a checked caller left for its unnamed arguments.
-pub struct Slots([Pointer; ARGUMENT_SLOTS]);
+pub struct Slots {
+    pointers: [Pointer; ARGUMENT_SLOTS],
+    count: usize,
+}
 
 impl Slots {
     /// Precedes [`crate::call::Incoming::receive`], which says whether to believe them.
     pub fn read(named: usize) -> Self {
         let thread = Thread::current();
         let (first, end) = (thread.first_variadic.get(), thread.end_variadic.get());
-        Self(core::array::from_fn(|index| {
-            if first as usize == named && named + index < ARGUMENT_SLOTS.min(end as usize) {
-                let address = thread.values[named + index].get();
-                Pointer { address, provenance: thread.arguments[named + index].get() }
-            } else {
-                Pointer::NULL
-            }
-        }))
+        let end = if first as usize == named { ARGUMENT_SLOTS.min(end as usize) } else { 0 };
+        let mut pointers = [Pointer::NULL; ARGUMENT_SLOTS];
+        for (pointer, slot) in pointers.iter_mut().zip(named..end) {
+            let (address, provenance) = (thread.values[slot].get(), thread.arguments[slot].get());
+            *pointer = Pointer { address, provenance };
+        }
+        Self { pointers, count: end.saturating_sub(named) }
     }
 }
 
@@ -122,7 +124,13 @@ pub struct Unnamed<'a> {
 
 impl<'a> Unnamed<'a> {
     pub fn of_call(list: VaList, slots: &'a Slots, is_checked: bool) -> Self {
-        Self { list, source: if is_checked { Source::Slots(&slots.0) } else { Source::Unknown } }
+        let given = &slots.pointers[..slots.count];
+        Self { list, source: if is_checked { Source::Slots(given) } else { Source::Unknown } }
+    }
+
+    /// The integers and pointers that a checked caller is known to have passed.
+    pub fn given(&self) -> &'a [Pointer] {
+        if let Source::Slots(given) = self.source { given } else { &[] }
     }
 
     /// # Safety

@@ -35,7 +35,7 @@ unsafe fn each_buffer(array: Pointer, count: usize, mut total: usize, visit: fn(
 
 unsafe fn gather(array: Pointer, count: usize) {
     // SAFETY: the caller's promise.
-    unsafe { each_buffer(array, count, usize::MAX, Pointer::read_if_given) }
+    unsafe { each_buffer(array, count, usize::MAX, Pointer::output) }
 }
 
 unsafe fn scattered(array: Pointer, count: usize, result: isize) -> isize {
@@ -107,17 +107,17 @@ interceptors! { real;
         received(buffer, size, real())
     }
     fn write(file: i32, buffer: Pointer, size: usize) -> isize {
-        buffer.read_if_given(size);
+        buffer.output(size);
         real()
     }
     fn pwrite | pwrite64 | send(file: i32, buffer: Pointer, size: usize, extra: usize) -> isize {
-        buffer.read_if_given(size);
+        buffer.output(size);
         real()
     }
     fn sendto(
         socket: i32, buffer: Pointer, size: usize, flags: i32, peer: Pointer, length: u32,
     ) -> isize {
-        buffer.read_if_given(size);
+        buffer.output(size);
         peer.read_if_given(length as usize);
         real()
     }
@@ -189,6 +189,12 @@ interceptors! { real;
             }
         }
         result
+    }
+    fn epoll_ctl(poller: i32, operation: i32, file: i32, event: Pointer) -> i32 {
+        if operation != libc::EPOLL_CTL_DEL {
+            event.output(size_of::<libc::epoll_event>());
+        }
+        real()
     }
     fn epoll_wait(poller: i32, events: Pointer, room: i32, timeout: i32) -> i32 {
         let count = real();

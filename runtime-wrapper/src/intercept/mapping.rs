@@ -4,11 +4,9 @@
 use crate::call::interceptors;
 use crate::pointer::Pointer;
 use crate::shadow;
-use crate::system::PAGE;
+use crate::system::{PAGE, USER_SPACE_END};
 
 const FAILED: usize = usize::MAX;
-/// No range that reaches beyond this can be mapped.
-const USER_SPACE_END: usize = 1 << 47;
 
 /// Leaves alone a range that the kernel will refuse.
 fn clear_pages(start: usize, size: usize) {

@@ -143,7 +143,9 @@ unsafe fn check_arguments(format: Pointer, mut arguments: Unnamed) {
                     }
                 }
                 Some(b'n') => arguments.next().write(length.integer_size()),
-                Some(letter) if b"diouxXbBcCpsS".contains(&letter) => _ = arguments.next(),
+                // The digits may be parsed and cast back.
+                Some(b'p') => arguments.next().expose(),
+                Some(letter) if b"diouxXbBcCsS".contains(&letter) => _ = arguments.next(),
                 Some(letter) if b"aAeEfFgG".contains(&letter) => match length {
                     Length::Longest => arguments.skip_long_double(),
                     _ => arguments.skip_double(),

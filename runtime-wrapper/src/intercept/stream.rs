@@ -52,7 +52,7 @@ interceptors! { real;
         items
     }
     fn fwrite | fwrite_unlocked(buffer: Pointer, size: usize, count: usize, file: usize) -> usize {
-        buffer.read(count.saturating_mul(size));
+        buffer.output(count.saturating_mul(size));
         real()
     }
     fn fgets | fgets_unlocked(buffer: Pointer, size: i32, file: usize) -> Pointer {

@@ -118,8 +118,8 @@ interceptors! { real;
 variadic_interceptors! {
     /// Rust's locks wait on a futex inside the data that they guard, whose provenance must survive.
     fn syscall(number: isize; rest) -> isize {
-        let arguments: [Pointer; 6] = core::array::from_fn(|_| rest.next());
-        let [a, b, c, d, e, f] = arguments.map(|argument| argument.address);
+        let arguments = rest.given();
+        let [a, b, c, d, e, f] = core::array::from_fn(|_| rest.next().address);
         let result = libc::syscall(number as i64, a, b, c, d, e, f) as isize;
         if number as i32 != libc::SYS_futex as i32 {
             for argument in arguments {

@@ -1,11 +1,12 @@
-//! Forgetting the provenance that unchecked code may have overwritten.
+//! What becomes of stored pointers when unchecked code or the kernel sees them.
 
 use core::sync::atomic::Ordering::Relaxed;
 
 use bsan_abi::{Provenance, entry};
 
-use super::{cards, clear, slots};
-use crate::system::{PAGE, WORD};
+use super::clear::any_provenance;
+use super::{Slot, cards, clear, slots};
+use crate::system::{PAGE, USER_SPACE_END, WORD};
 
 /// How much unchecked code is taken to have written behind a pointer into an unknown allocation.
 const UNKNOWN_EXTENT: usize = 128;
@@ -14,33 +15,51 @@ const REACH: u32 = 3;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __bsan_forget(address: usize, provenance: Provenance) {
-    if address < PAGE {
-        return;
-    }
-    if Provenance::RESERVED.contains(&provenance) {
+    if address >= PAGE
+        && !forget_allocation(address, provenance, REACH)
+        && Provenance::RESERVED.contains(&provenance)
+    {
         clear(address, UNKNOWN_EXTENT);
     }
-    forget_allocation(address, provenance, REACH);
 }
 
-/// A pointer is erased as it is followed, so each store pays for at most one visit.
-fn forget_allocation(address: usize, provenance: Provenance, reach: u32) {
+/// Returns whether the pointer leads to a known, writable allocation. A stored pointer is erased as
+/// it is followed, so each store pays for at most one visit.
+fn forget_allocation(address: usize, provenance: Provenance, reach: u32) -> bool {
     // SAFETY: the core accepts any address with any word.
     let extent = unsafe { entry::__bsan_escape(address, provenance) };
-    let (start, end) = (extent.start / WORD * WORD, extent.start + extent.size);
-    if reach != 0 && extent.size != 0 {
-        for pages in cards::chunks(start / PAGE * PAGE..end.next_multiple_of(PAGE)) {
-            cards::for_each_set(pages, |page, _| {
-                let (start, end) = (start.max(page), end.min(page + PAGE));
-                for slot in slots(start, (end - start).div_ceil(WORD)) {
-                    let stored = slot.provenance();
-                    if !Provenance::RESERVED.contains(&stored) {
-                        slot.erase();
-                        forget_allocation(slot.value.load(Relaxed), stored, reach - 1);
-                    }
-                }
-            });
-        }
+    if reach != 0 {
+        for_each_pointer(extent.start, extent.size, |slot, stored| {
+            slot.erase();
+            forget_allocation(slot.value.load(Relaxed), stored, reach - 1);
+        });
     }
     clear(extent.start, extent.size);
+    extent.size != 0
+}
+
+/// Exposes the pointers stored in bytes that leave the program, and may come back as integers.
+pub fn expose_stored(address: usize, size: usize) {
+    for_each_pointer(address, size, |slot, stored| {
+        // SAFETY: the core accepts any address with any word.
+        unsafe { entry::__bsan_expose(slot.value.load(Relaxed), stored) }
+    });
+}
+
+fn for_each_pointer(address: usize, size: usize, visit: impl Fn(&Slot, Provenance)) {
+    let end = address.checked_add(size).filter(|&end| size != 0 && end <= USER_SPACE_END);
+    let Some(end) = end else { return };
+    let start = address / WORD * WORD;
+    for pages in cards::chunks(start / PAGE * PAGE..end.next_multiple_of(PAGE)) {
+        cards::for_each_set(pages, |page, _| {
+            let (start, end) = (start.max(page), end.min(page + PAGE));
+            let groups = slots(start, (end - start).div_ceil(WORD)).chunks(8);
+            for slot in groups.filter(|group| any_provenance(group)).flatten() {
+                let stored = slot.provenance();
+                if !Provenance::RESERVED.contains(&stored) {
+                    visit(slot, stored);
+                }
+            }
+        });
+    }
 }

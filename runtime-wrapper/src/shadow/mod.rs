@@ -19,7 +19,7 @@ use bsan_abi::{NodeHeader, Provenance};
 
 pub use self::clear::{begin_stack, clear, clear_dead_stack, end_stack};
 pub use self::copy::{copy, copy_words, holds_provenance};
-pub use self::forget::__bsan_forget;
+pub use self::forget::{__bsan_forget, expose_stored};
 use crate::system::{PAGE, WORD};
 
 /// A [`ShadowSlot`] that other threads may be using.

@@ -45,6 +45,26 @@ static void lists_under_churn() {
     }
 }
 
+// Here the links were first stored by checked code, in the move and the copy.
+static void relinking_moved_and_copied_containers() {
+    std::list<int> source{1, 2, 3}, list;
+    std::map<unsigned, int> original;
+    for (unsigned key = 0; key < 64; key++) original[key] = 1;
+    for (int round = 0; round < 200; round++) {
+        list = std::move(source);
+        list.pop_front();
+        list.push_front(round);
+        assert(list.front() == round);
+        source = std::move(list);
+        auto map = original;
+        for (int step = 0; step < 20; step++) {
+            map.erase(next_random() % 64);
+            map[next_random() % 64] = 1;
+            for (const auto &entry : map) assert(map.at(entry.first) == 1);
+        }
+    }
+}
+
 static void strings_and_streams() {
     for (int round = 0; round < 200; round++) {
         std::stringstream stream;
@@ -80,5 +100,5 @@ static void pointer_after_its_owner() {
     *number = 2; //~ ERROR: use after free
 }
 
-CASES(trees_under_churn, lists_under_churn, strings_and_streams, owners_and_threads,
-      element_after_growth, pointer_after_its_owner)
+CASES(trees_under_churn, lists_under_churn, relinking_moved_and_copied_containers,
+      strings_and_streams, owners_and_threads, element_after_growth, pointer_after_its_owner)
