@@ -87,7 +87,9 @@ fn cannot_reserve(region: Range<usize>) -> ! {
     }
     let code = std::io::Error::last_os_error().raw_os_error().unwrap_or(0);
     let cause = match code {
-        libc::EEXIST => "it is in use, perhaps by another sanitizer or a second copy of bsan",
+        libc::EEXIST => {
+            "another sanitizer, another copy of bsan or the legacy memory layout uses it"
+        }
         libc::ENOMEM => "`ulimit -v` and `-d` must be unlimited, and vm.overcommit_memory not 2",
         // SAFETY: glibc has a static description of each code that `mmap` sets.
         _ => unsafe { CStr::from_ptr(strerrordesc_np(code)) }.to_str().unwrap_or_default(),

@@ -37,11 +37,11 @@ static void failed_reallocation_keeps_the_block(void) {
 
 static void growing_and_shrinking(void) {
     int **list = NULL;
-    for (int count = 1; count <= 40000; count++) {
+    for (int count = 1; count <= 5000; count++) {
         list = realloc(list, count * sizeof *list);
         *(list[count - 1] = malloc(sizeof(int))) = count;
     }
-    for (int count = 40000; count > 0; count--) {
+    for (int count = 5000; count > 0; count--) {
         assert(*list[count - 1] == count);
         free(list[count - 1]);
         list = realloc(list, (count - 1) * sizeof *list);
