@@ -79,3 +79,29 @@ pub fn release_all() {
         stripe.0.store(false, Relaxed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    #[test]
+    fn a_lock_excludes_other_threads_and_outlasts_a_nested_use() {
+        let count = AtomicUsize::new(0);
+        let address = count.as_ptr().addr();
+        let add_slowly = || {
+            for _ in 0..200 {
+                let token = __bsan_atomic_lock(address);
+                let old = count.load(Relaxed);
+                // This is what a signal handler would do.
+                __bsan_atomic_unlock(__bsan_atomic_lock(address));
+                std::thread::yield_now();
+                count.store(old + 1, Relaxed);
+                __bsan_atomic_unlock(token);
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(add_slowly)));
+        assert_eq!(count.into_inner(), 800);
+    }
+}

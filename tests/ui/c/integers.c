@@ -62,5 +62,23 @@ static void cast_back_after_free(void) {
     *(int *)bits = 1; //~ ERROR: use after free
 }
 
+static void parsed_back_after_free(void) {
+    char text[32];
+    int *pointer = block();
+    snprintf(text, sizeof text, "%p", (void *)pointer);
+    free(pointer);
+    *(int *)strtoul(text, NULL, 16) = 1; //~ ERROR: use after free
+}
+
+static void read_back_after_free(void) {
+    int ends[2], *sent = block();
+    uintptr_t received;
+    assert(pipe(ends) == 0 && write(ends[1], &sent, sizeof sent) == sizeof sent);
+    free(sent);
+    assert(read(ends[0], &received, sizeof received) == sizeof received);
+    *(int *)received = 1; //~ ERROR: use after free
+}
+
 CASES(through_text, through_a_pipe, through_epoll, through_a_union, through_memcpy,
-      through_a_difference, through_a_constant, cast_back_after_free)
+      through_a_difference, through_a_constant, cast_back_after_free, parsed_back_after_free,
+      read_back_after_free)

@@ -8,6 +8,9 @@ use std::arch::{asm, naked_asm};
 unsafe extern "C" {
     safe fn identity(pointer: *mut i32) -> *mut i32;
     safe fn assign(place: *mut *mut i32, pointer: *mut i32);
+    safe fn assign_inside(holder: *mut *mut *mut i32, pointer: *mut i32);
+    safe fn remember(place: *mut *mut i32);
+    safe fn assign_remembered(pointer: *mut i32);
     safe fn call(callback: extern "C" fn(&mut i32), pointer: *mut i32);
 }
 
@@ -32,6 +35,26 @@ fn replacing(replace: impl Fn(*mut *mut i32, *mut i32)) {
 
 fn replaced_by_a_library() {
     replacing(|place, pointer| assign(place, pointer));
+}
+
+fn replaced_behind_another_pointer() {
+    replacing(|mut place, pointer| assign_inside(&mut place, pointer));
+}
+
+fn replaced_behind_a_shared_reference() {
+    replacing(|place, pointer| assign_inside(std::ptr::from_ref(&place).cast_mut(), pointer));
+}
+
+fn replaced_in_a_later_call() {
+    let mut value = 0;
+    let mut place = std::ptr::null_mut::<i32>();
+    let place = &raw mut place;
+    remember(place);
+    unsafe { *place = &mut value };
+    value = 1;
+    assign_remembered(&mut value);
+    unsafe { **place += 1 };
+    assert_eq!(value, 2);
 }
 
 fn replaced_by_inline_assembly() {
@@ -74,6 +97,9 @@ fn reference_is_still_checked_after_assembly() {
 
 cases![
     replaced_by_a_library,
+    replaced_behind_another_pointer,
+    replaced_behind_a_shared_reference,
+    replaced_in_a_later_call,
     replaced_by_inline_assembly,
     replaced_by_a_naked_function,
     returned_and_called_back,

@@ -14,6 +14,8 @@ void release(void *block) { free(block); }
 int *allocate(void) { return calloc(1, sizeof(int)); }
 void call(void (*callback)(int *), int *pointer) { callback(pointer); }
 void remember(int **place) { remembered = place; }
+void assign_remembered(int *pointer) { *remembered = pointer; }
+void assign_inside(const struct holder *holder, int *pointer) { *holder->place = pointer; }
 
 // These three put a new block where a pointer to an old one was, most likely at the same address.
 void renew(int **place) {
