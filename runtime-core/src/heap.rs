@@ -92,12 +92,3 @@ pub fn end(tree: &Tree, local: &mut Local, place: Place) {
     }
     crate::end_allocation(tree, local, place);
 }
-
-/// Whether a dangling pointer may only seem so: unchecked code knows a new block at the same
-/// address, and could have stored that over the old pointer.
-pub fn may_be_overwritten(dead: &Tree) -> bool {
-    let newer = block_at(dead.start()).map(Id::of);
-    newer.is_some_and(|newer| {
-        newer.storage() == Storage::Heap(Family::Unchecked) || newer.has_state(state::ESCAPED)
-    })
-}

@@ -11,6 +11,7 @@ mod node;
 pub mod options;
 mod pool;
 pub mod report;
+mod stale;
 mod system;
 pub mod testing;
 mod tree;

@@ -15,7 +15,7 @@ use crate::node::Id;
 use crate::tree::{Tree, Verdict};
 use crate::violation::{Action, Event, Place, Problem, Violation};
 use crate::wildcard::{self, Target};
-use crate::{collector, heap, report, system};
+use crate::{collector, report, stale, system};
 
 /// What an entry point found.
 type Outcome<T = ()> = Result<T, Box<Violation>>;
@@ -107,9 +107,8 @@ impl Attempt {
     /// Succeeds after all if the pointer's provenance may be stale.
     #[cold]
     #[inline(never)]
-    #[expect(clippy::boxed_local, reason = "unboxing is left to this cold function")]
     fn fail_in(self, tree: &Tree, via: Option<Id>, problem: Box<Problem>) -> Outcome {
-        if *problem == Problem::Dangling && heap::may_be_overwritten(tree) {
+        if stale::excuses(tree, via, &problem, self.address) {
             return Ok(());
         }
         Err(Box::new(tree.violation(via, *problem, self.event, self.address, self.size)))

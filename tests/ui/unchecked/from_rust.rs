@@ -95,6 +95,16 @@ fn reference_is_still_checked_after_assembly() {
     unsafe { *stale = 2 }; //~ ERROR: invalidated
 }
 
+fn stored_reference_is_checked_if_the_library_cannot_know_its_target() {
+    let mut value = 0;
+    let mut place = std::ptr::null_mut::<i32>();
+    let place = &raw mut place;
+    remember(place);
+    unsafe { *place = &mut value };
+    value = 1;
+    unsafe { **place = 2 }; //~ ERROR: invalidated
+}
+
 cases![
     replaced_by_a_library,
     replaced_behind_another_pointer,
@@ -105,4 +115,5 @@ cases![
     returned_and_called_back,
     reference_is_still_checked_after_a_library_call,
     reference_is_still_checked_after_assembly,
+    stored_reference_is_checked_if_the_library_cannot_know_its_target,
 ];

@@ -14,6 +14,7 @@ void release(void *block);
 int *allocate(void);
 void call(void (*callback)(int *), int *pointer);
 void remember(int **place);
+void assign_remembered(int *pointer);
 void renew(int **place);
 void renew_inside(struct holder *holder);
 void renew_remembered(void);
@@ -69,6 +70,20 @@ static void overwritten_in_a_later_call(void) {
     place = malloc(sizeof(int));
     renew_remembered();
     *place = 1;
+}
+
+__attribute__((noinline)) static void offer_a_local(int **place, int by_the_library) {
+    int local;
+    if (by_the_library) assign_remembered(&local);
+    else *place = &local;
+    **place = 1;
+}
+
+static void overwritten_with_a_later_local(void) {
+    int *place;
+    remember(&place);
+    offer_a_local(&place, 0);
+    offer_a_local(&place, 1);
 }
 
 __attribute__((noinline)) static void litter_the_stack(int *pointer) {
@@ -130,6 +145,6 @@ static void bounds_survive_a_call(void) {
 
 CASES(blocks_change_hands, returned_and_called_back, overwritten_with_the_same_address,
       overwritten_behind_another_pointer, overwritten_in_a_later_call,
-      frame_where_checked_frames_were, frame_where_unnamed_arguments_were, thread_of_the_library,
-      callback_is_checked, callback_on_a_thread_is_checked, use_after_the_library_frees,
-      bounds_survive_a_call)
+      overwritten_with_a_later_local, frame_where_checked_frames_were, frame_where_unnamed_arguments_were,
+      thread_of_the_library, callback_is_checked, callback_on_a_thread_is_checked,
+      use_after_the_library_frees, bounds_survive_a_call)
