@@ -54,6 +54,19 @@ pub fn excuses(tree: &Tree, via: Option<Id>, problem: &Problem, address: usize) 
     is_excused
 }
 
+/// Notes that unchecked code can read the pointers at an address that it may not write to. The
+/// memory that holds them may be gone by the time of a report.
+pub fn note_shown(tree: Tree, address: usize) {
+    /// Nothing is erased, so each call reads these bytes again.
+    const WINDOW: usize = 256;
+    let bytes = tree.root.bytes();
+    drop(tree);
+    let shown = address.max(bytes.start)..bytes.end.min(address.saturating_add(WINDOW));
+    for (pointee, _) in stored_in(shown).filter_map(Tree::of) {
+        pointee.state().insert(state::ESCAPED);
+    }
+}
+
 fn is_live(root: Id) -> bool {
     root.is(flag::ROOT) && !root.has_state(state::DEAD)
 }

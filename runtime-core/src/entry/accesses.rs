@@ -129,6 +129,8 @@ extern "C" fn __bsan_escape(address: usize, pointer: Provenance) -> Extent {
             tree.state().insert(state::ESCAPED);
             if !is_frozen && !tree.state().has(state::READ_ONLY) {
                 extent = Extent { start: tree.start(), size: tree.size() };
+            } else {
+                crate::stale::note_shown(tree, address);
             }
         }
         Ok(())
