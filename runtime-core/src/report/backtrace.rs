@@ -85,6 +85,14 @@ fn kind(frame: &Frame, object: &str) -> Kind {
     }
 }
 
+/// glibc's headers turn `sscanf` into `__isoc99_sscanf`, and `strcpy` into `__strcpy_chk`.
+fn name_in_source(symbol: &str) -> &str {
+    let fortified = || symbol.strip_prefix("__")?.strip_suffix("_chk");
+    let versioned =
+        ["__isoc99_", "__isoc23_"].iter().find_map(|prefix| symbol.strip_prefix(prefix));
+    versioned.or_else(fortified).unwrap_or(symbol)
+}
+
 fn entries(index: usize, call: Call) -> Vec<Entry> {
     let entry = |kind, function, location| Entry {
         kind,
@@ -98,7 +106,7 @@ fn entries(index: usize, call: Call) -> Vec<Entry> {
             call.frames.last().and_then(|frame| frame.function.clone()).unwrap_or_default();
         let runtime = entry(Kind::Runtime, String::new(), None);
         return match symbol.strip_prefix(bsan_abi::intercept::PREFIX) {
-            Some(name) => vec![runtime, entry(Kind::Standard, name.into(), None)],
+            Some(name) => vec![runtime, entry(Kind::Standard, name_in_source(name).into(), None)],
             // The wrapper's `malloc` family goes by libc's own names.
             None if !symbol.starts_with("__bsan_") && !symbol.contains("::") => {
                 vec![runtime, entry(Kind::Standard, symbol, None)]

@@ -1,6 +1,6 @@
 //! Places in source files, and how their paths are shown.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 /// The directories of `library/` in Rust's source tree.
 const STANDARD_CRATES: &[&str] = &[
@@ -57,14 +57,29 @@ impl Location {
             || !is_rust && ["/include/c++/", "/lib/clang/"].iter().any(|part| path.contains(part))
     }
 
+    /// The path without its `..` steps, unless a symbolic link makes that another file.
+    fn direct_path(&self) -> PathBuf {
+        let mut direct = PathBuf::new();
+        for step in self.path.components() {
+            if step == Component::ParentDir && direct.file_name().is_some() && !direct.is_symlink()
+            {
+                direct.pop();
+            } else {
+                direct.push(step);
+            }
+        }
+        direct
+    }
+
     /// Files of the workspace are named as the compiler names them, although cargo runs a test in
     /// its package's directory. A dependency's `src/lib.rs` keeps its whole path.
     pub fn shown_path(&self, current_directory: &Path) -> String {
+        let path = self.direct_path();
         let in_workspace =
             self.directory.parent().is_some() && current_directory.starts_with(&self.directory);
         let base = if in_workspace { &self.directory } else { current_directory };
-        let relative = self.path.strip_prefix(base).ok().filter(|_| base.parent().is_some());
-        relative.unwrap_or(&self.path).to_string_lossy().into()
+        let relative = path.strip_prefix(base).ok().filter(|_| base.parent().is_some());
+        relative.unwrap_or(&path).to_string_lossy().into()
     }
 
     /// `path:line:column`, as far as they are known.
@@ -87,6 +102,7 @@ mod tests {
         for (directory, file, current, shown) in [
             ("/my app", "./src/lib.rs", "/my app", "src/lib.rs:3:7"),
             ("/app", "member/src/lib.rs", "/app/member", "member/src/lib.rs:3:7"),
+            ("/app", "src/a/../../b.h", "/app", "b.h:3:7"),
             ("/app/c", "x.c", "/app", "c/x.c:3:7"),
             ("/registry/dep", "src/lib.rs", "/app", "/registry/dep/src/lib.rs:3:7"),
             ("/app", "src/lib.rs", "/", "/app/src/lib.rs:3:7"),

@@ -33,7 +33,7 @@ impl Excerpt {
         let span = match declared {
             Some(name) if location.column == 0 => name,
             Some(name) => start..name.end,
-            None => start..start + expression_length(&text[start..])?,
+            None => assignment_start(&text, start)..start + expression_length(&text[start..])?,
         };
         Some(Self { text, span })
     }
@@ -45,6 +45,25 @@ fn find_word(text: &str, from: usize, word: &str) -> Option<Range<usize>> {
         text[from..].match_indices(word).map(|(at, _)| from + at..from + at + word.len());
     found
         .find(|at| !text[..at.start].ends_with(is_letter) && !text[at.end..].starts_with(is_letter))
+}
+
+/// Clang places an assignment at its operator, but the memory is what stands before that.
+fn assignment_start(text: &str, at: usize) -> usize {
+    let operator =
+        text[at..].trim_start_matches(['+', '-', '*', '/', '%', '&', '|', '^', '<', '>']);
+    if !operator.starts_with('=') || operator.starts_with("==") {
+        return at;
+    }
+    let mut depth = 0;
+    let before = text[..at].rfind(|letter| {
+        match letter {
+            ')' | ']' => depth += 1,
+            '(' | '[' if depth > 0 => depth -= 1,
+            _ => return depth == 0 && "([{};,=".contains(letter),
+        }
+        false
+    });
+    text.len() - text[before.map_or(0, |end| end + 1)..].trim_start().len()
 }
 
 /// Debug information says only where an expression starts. It is taken to run until something that
@@ -86,6 +105,7 @@ mod tests {
         for (line, column, expected) in [
             ("unsafe { *p = f(1, \");\") }; // x", 10, "*p = f(1, \");\")"),
             ("g(&mut a[0], b)", 3, "&mut a[0]"),
+            ("{ f(a, b)[0] += 1; }", 14, "f(a, b)[0] += 1"),
             ("if *p == 1 {", 4, "*p == 1"),
             ("\t} // end", 2, "}"),
             ("    x = 1 // note", 0, "x = 1"),

@@ -81,6 +81,7 @@ fn the_stack_corrects_a_stale_site_only() {
     assert_eq!(fault("core::a@std core::b@std app::f@3", Some(4)), inside(3, "core::b"));
     assert_eq!(fault("core::a@std app::f@0", Some(4)), inside(4, "core::a"));
     assert_eq!(fault("__bsan_libc_strlen app::f@3", Some(4)), inside(4, "strlen"));
+    assert_eq!(fault("__bsan_libc___strcpy_chk app::f@3", Some(4)), inside(4, "strcpy"));
     assert_eq!(fault("? ?", Some(4)), (Some(4), None));
     assert_eq!(fault("__bsan_libc_strlen", None), (None, None));
 }

@@ -189,7 +189,7 @@ impl<'a> Teller<'a> {
     fn origin(&self, reference: &Reference) -> String {
         match (reference.is_argument, self.name(reference.made)) {
             (true, Some(function)) => format!("{} passed to `{function}`", a_kind(reference)),
-            (true, None) => format!("{} passed as an argument", a_kind(reference)),
+            (true, None) => format!("{} passed to a call", a_kind(reference)),
             (false, _) => format!("{} made", a_kind(reference)),
         }
     }

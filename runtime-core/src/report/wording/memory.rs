@@ -56,10 +56,15 @@ impl Teller<'_> {
                 "a heap block may be freed only once, and reallocating it frees it too",
                 "it was first freed",
             ),
-            Some(Storage::Heap(_)) => (
+            Some(Storage::Heap(family)) => (
                 format!("use after free: {action} a freed heap block"),
-                "freeing a block ends every pointer into it. So does reallocating it, as a growing \
-                 `Vec` or `String` does, even if the address stays the same",
+                if family == Family::Rust {
+                    "freeing a block ends every pointer into it. So does reallocating it, as a \
+                     growing `Vec` or `String` does, even if the address stays the same"
+                } else {
+                    "freeing a block ends every pointer into it. So does reallocating it, even if \
+                     the address stays the same"
+                },
                 "it was freed",
             ),
             Some(Storage::Stack) => (

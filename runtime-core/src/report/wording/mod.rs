@@ -168,6 +168,9 @@ impl Teller<'_> {
         let name = self.name(allocation.made);
         let (text, made) = match (allocation.storage, name) {
             (Storage::Heap(_), _) => (format!("the memory is a {kind} of {size}"), "allocated"),
+            (Storage::Stack, Some(name)) => {
+                (format!("`{name}` is a local variable of {size}"), "declared")
+            }
             (_, Some(name)) => (format!("`{name}` is a {kind} of {size}"), "declared"),
             (Storage::Stack, None) => (format!("the memory is a {kind} of {size}"), "made"),
             (_, None) => (format!("the memory is a {kind} of {size}"), "declared"),
