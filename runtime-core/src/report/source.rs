@@ -24,8 +24,13 @@ impl Excerpt {
         let file = file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file);
         let mut lines = file.split(|byte| *byte == b'\n');
         let line = lines.nth(location.line.checked_sub(1)? as usize)?.trim_ascii_end();
+        let mut column = location.column.saturating_sub(1) as usize;
+        // rustc places a return just past the function's closing brace.
+        if column == line.len() && line.ends_with(b"}") {
+            column -= 1;
+        }
         // Decoding the halves apart keeps the column right whatever the encoding is.
-        let (before, after) = line.split_at_checked(location.column.saturating_sub(1) as usize)?;
+        let (before, after) = line.split_at_checked(column)?;
         let before = String::from_utf8_lossy(before);
         let text = format!("{before}{}", String::from_utf8_lossy(after));
         let start = text.len() - text[before.len()..].trim_start().len();
@@ -106,6 +111,7 @@ mod tests {
             ("unsafe { *p = f(1, \");\") }; // x", 10, "*p = f(1, \");\")"),
             ("g(&mut a[0], b)", 3, "&mut a[0]"),
             ("{ f(a, b)[0] += 1; }", 14, "f(a, b)[0] += 1"),
+            ("  }", 4, "}"),
             ("if *p == 1 {", 4, "*p == 1"),
             ("\t} // end", 2, "}"),
             ("    x = 1 // note", 0, "x = 1"),
