@@ -6,20 +6,99 @@ use bsan_abi::entry::PRESERVING_SUFFIX;
 use bsan_abi::memory::{ADDRESS_MASK, CARD_SHIFT, CARDS, NODE_SCALE, NODES, SHADOW, ShadowSlot};
 use bsan_abi::{NodeHeader, THREAD_SYMBOL, Thread};
 
-use crate::ir::{Linkage, Module, Position};
+use hashbrown::{HashMap, HashSet};
+
+use crate::ir::{Block, Linkage, Module, Position, Value};
 
 pub const PREFIX: &str = "bsan.fast.";
+/// Reports leave out frames whose names start like this.
+const OUTLINED_PREFIX: &str = "__bsan_fast_";
+
+/// The fast paths with branches, which cost the code generator most, with their result and
+/// parameters. Outside small loops they are called, with a convention that spares the registers.
+const OUTLINED: [(&str, &str, &str); 8] = [
+    ("read", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
+    ("write", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
+    ("read_any", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
+    ("write_any", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
+    ("offset", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
+    ("store", "void", "i64 %0, i64 %1, i64 %2"),
+    ("clear_word", "void", "i64 %0"),
+    ("global", "i64", "ptr %0, i64 %1, i64 %2, i64 %3, ptr %4"),
+];
+/// A loop with more fast paths than this is not small.
+const MAX_INLINED_IN_LOOP: usize = 48;
+
+fn is_fast_path(function: Value) -> bool {
+    function.name().starts_with(PREFIX)
+}
 
 pub fn run(module: Module) {
-    let is_fast_path = |function: &crate::ir::Value| function.name().starts_with(PREFIX);
-    if !module.functions().iter().any(is_fast_path) {
+    let functions = module.functions();
+    if !functions.iter().copied().any(is_fast_path) {
         return;
     }
+    functions
+        .into_iter()
+        .filter(|function| !function.is_declaration())
+        .for_each(outline_outside_loops);
     module.link(&source());
-    for function in module.functions().into_iter().filter(is_fast_path) {
-        function.set_linkage(Linkage::LLVMInternalLinkage);
-        function.add(Position::Function, "alwaysinline");
+    for function in module.functions() {
+        if is_fast_path(function) {
+            function.add(Position::Function, "alwaysinline");
+        }
+        if is_fast_path(function) || function.name().starts_with(OUTLINED_PREFIX) {
+            function.set_linkage(Linkage::LLVMInternalLinkage);
+        }
     }
+}
+
+fn outline_outside_loops(function: Value) {
+    let module = function.module();
+    let blocks = function.reverse_postorder();
+    let is_fast_call = |at: &Value| at.is_call() && is_fast_path(at.callee());
+    let calls: HashMap<Block, Vec<Value>> = blocks
+        .iter()
+        .map(|&block| (block, block.instructions().filter(is_fast_call).collect()))
+        .collect();
+    let hot = small_loops(&blocks, |block| calls[&block].len());
+    for &call in blocks.iter().filter(|block| !hot.contains(*block)).flat_map(|block| &calls[block])
+    {
+        let name = &call.callee().name()[PREFIX.len()..];
+        if OUTLINED.iter().any(|(outlined, ..)| *outlined == name) {
+            let name = format!("{OUTLINED_PREFIX}{name}");
+            call.set_callee(
+                module
+                    .function(&name)
+                    .unwrap_or_else(|| module.add_function(&name, call.signature())),
+            );
+            call.preserve_most_registers();
+            call.add(Position::Function, "nomerge");
+            call.add(Position::Function, "nounwind");
+        }
+    }
+}
+
+/// The blocks of the loops whose total weight is small.
+fn small_loops(blocks: &[Block], weight: impl Fn(Block) -> usize) -> HashSet<Block> {
+    let order: HashMap<Block, usize> = blocks.iter().copied().zip(0..).collect();
+    let predecessors = |block: Block| {
+        block.branches_here().map(Value::block).filter(|from| order.contains_key(from))
+    };
+    let mut found = HashSet::new();
+    for &header in blocks {
+        let mut pending: Vec<Block> =
+            predecessors(header).filter(|from| order[from] >= order[&header]).collect();
+        let (mut body, mut total) = (HashSet::<Block>::new(), 0);
+        while let Some(block) = pending.pop().filter(|_| total <= MAX_INLINED_IN_LOOP) {
+            if order[&block] >= order[&header] && body.insert(block) {
+                total += weight(block);
+                pending.extend(predecessors(block).filter(|_| block != header));
+            }
+        }
+        found.extend(body.into_iter().filter(|_| total <= MAX_INLINED_IN_LOOP));
+    }
+    found
 }
 
 /// `fast_paths.ll`, with the ABI's constants filled in.
@@ -41,7 +120,16 @@ fn source() -> String {
         ("THREAD_SIZE", size_of::<Thread>()),
     ];
     let text = include_str!("fast_paths.ll").replace("$THREAD$", THREAD_SYMBOL);
-    let text = text.replace("$PRESERVING$", PRESERVING_SUFFIX);
+    let mut text = text.replace("$PRESERVING$", PRESERVING_SUFFIX);
+    for (name, result, parameters) in OUTLINED {
+        let (keep, give) = if result == "void" { ("", "") } else { ("%result = ", " %result") };
+        text += &format!(
+            "define linkonce_odr preserve_mostcc {result} @{OUTLINED_PREFIX}{name}({parameters}) noinline nounwind uwtable {{
+               {keep}call {result} @{PREFIX}{name}({parameters})
+               ret {result}{give}
+             }}\n"
+        );
+    }
     numbers.iter().fold(text, |text, (name, n)| text.replace(&format!("${name}$"), &n.to_string()))
 }
 

@@ -9,8 +9,6 @@ declare preserve_mostcc void @__bsan_offset$PRESERVING$(i64, i64, i64, ptr) #0
 declare preserve_mostcc void @__bsan_stored$PRESERVING$(i64, i64) #0
 declare i64 @__bsan_global(i64, i64, i64, ptr) #0
 declare i64 @__bsan_slot_begin(i64, i64, ptr) #0
-declare void @__bsan_clear(i64, i64) #0
-declare void @__bsan_copy(i64, i64, i64) #0
 declare void @__bsan_forget(i64, i64) #0
 
 attributes #0 = { nounwind nonlazybind nomerge }
@@ -206,37 +204,8 @@ done:
   ret void
 }
 
-; For at most a page of bytes.
-define linkonce_odr i8 @bsan.fast.cards(i64 %address, i64 %size) {
-  %end = add i64 %address, %size
-  %last = sub i64 %end, 1
-  %first.card = call i8 @bsan.fast.card(i64 %address)
-  %last.card = call i8 @bsan.fast.card(i64 %last)
-  %either = or i8 %first.card, %last.card
-  ret i8 %either
-}
-
-define linkonce_odr void @bsan.fast.clear_short(i64 %address, i64 %size) {
-  %cards = call i8 @bsan.fast.cards(i64 %address, i64 %size)
-  %empty = icmp eq i8 %cards, 0
-  br i1 %empty, label %done, label %clear
-clear:
-  call void @__bsan_clear(i64 %address, i64 %size)
-  br label %done
-done:
-  ret void
-}
-
-define linkonce_odr void @bsan.fast.copy_short(i64 %to, i64 %from, i64 %size) {
-  %to.cards = call i8 @bsan.fast.cards(i64 %to, i64 %size)
-  %from.cards = call i8 @bsan.fast.cards(i64 %from, i64 %size)
-  %cards = or i8 %to.cards, %from.cards
-  %empty = icmp eq i8 %cards, 0
-  br i1 %empty, label %done, label %copy
-copy:
-  call void @__bsan_copy(i64 %to, i64 %from, i64 %size)
-  br label %done
-done:
+define linkonce_odr void @bsan.fast.clear_word(i64 %address) {
+  call void @bsan.fast.clear_words(i64 %address, i64 1)
   ret void
 }
 

@@ -62,9 +62,15 @@ extern "C" fn bsan_early_pipeline() -> *const c_char {
     if simplify { WITH_SIMPLIFY } else { WITHOUT_SIMPLIFY }.as_ptr()
 }
 
+/// What `-passes=bsan` runs in place of LLVM's own optimiser, which would double the time of a build.
+#[unsafe(no_mangle)]
+extern "C" fn bsan_middle_pipeline() -> *const c_char {
+    c"elim-avail-extern,function(lower-constant-intrinsics,sroa<modify-cfg>,early-cse,simplifycfg,sink)".as_ptr()
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn bsan_late_pipeline() -> *const c_char {
-    c"bsan-expand,always-inline,function(early-cse,simplifycfg),globaldce".as_ptr()
+    c"bsan-expand,always-inline,function(simplifycfg),globaldce".as_ptr()
 }
 
 #[unsafe(no_mangle)]

@@ -23,8 +23,6 @@ pub enum Marker {
     Within,
     /// `(pointer, size, flags, cell layout, scope) -> pointer`
     Retag,
-    /// `(place, pointer)`: the pointer that is stored at the place gets this provenance.
-    Update,
     /// `(pointer)`
     Expose,
     /// `(pointer, provenance word) -> pointer`
@@ -43,7 +41,7 @@ pub enum Marker {
     Unreachable,
 }
 
-const NAMES: [(Marker, &str); 16] = [
+const NAMES: [(Marker, &str); 15] = [
     (Marker::Read, "bsan.read"),
     (Marker::Reborrow, "bsan.reborrow"),
     (Marker::Write, "bsan.write"),
@@ -51,7 +49,6 @@ const NAMES: [(Marker, &str); 16] = [
     (Marker::Offset, "bsan.offset"),
     (Marker::Within, "bsan.within"),
     (Marker::Retag, "bsan.retag"),
-    (Marker::Update, "bsan.update"),
     (Marker::Expose, "bsan.expose"),
     (Marker::Assign, "bsan.assign"),
     (Marker::Enter, "bsan.enter"),
@@ -75,6 +72,8 @@ pub const HARMLESS: &str = "bsan-harmless";
 /// On a slot: the name of its variable.
 pub const VARIABLE_NOTE: &str = "bsan.name";
 
+/// On a store: it only puts a retagged pointer back in its place.
+pub const RETAG_NOTE: &str = "bsan.retagged";
 /// On an `i64` atomic operation: it works on a pointer.
 pub const POINTER_NOTE: &str = "bsan.pointer";
 

@@ -9,6 +9,7 @@ extern "C" {
 using Stage = void (*)(Module *);
 Stage bsan_stage(const char *name);
 const char *bsan_early_pipeline();
+const char *bsan_middle_pipeline();
 const char *bsan_late_pipeline();
 const char *bsan_cleanup_pipeline();
 bool bsan_simplify(Function *);
@@ -46,7 +47,8 @@ extern "C" void bsan_register(PassBuilder &builder) {
     if (Stage stage = bsan_stage(name.str().c_str()))
       return passes.addPass(RunStage{{}, stage}), true;
     if (name == "bsan")
-      return add(passes, bsan_early_pipeline()), add(passes, bsan_late_pipeline()), true;
+      return add(passes, bsan_early_pipeline()), add(passes, bsan_middle_pipeline()),
+             add(passes, bsan_late_pipeline()), true;
     return false;
   });
   builder.registerPipelineParsingCallback([add](StringRef name, FunctionPassManager &passes, auto) {

@@ -7,9 +7,14 @@ pub const RUSTC: &[&str] = &[
     "-Zmir-opt-level=0",
     "-Zinline-mir=no",
     "-Zshare-generics=no",
-    // The pass reads types from debug information, then strips it down to line tables.
+    // The pass reads types from debug information, and reports need its lines.
     "-Cdebuginfo=2",
     "-Cforce-unwind-tables=yes",
+    // The pass drops the records of variables, so there is nothing for this analysis to find.
+    "-Cllvm-args=-experimental-debug-variable-locations=false",
+    // The plugin has its own, shorter pipeline, at every level.
+    "-Cno-prepopulate-passes",
+    "-Cpasses=bsan",
     "--cfg=bsan",
 ];
 

@@ -101,8 +101,9 @@ impl Builder {
         Value(llvm!(LLVMBuildStore(self.raw, value.0, address.0)))
     }
 
-    pub fn copy(&self, to: Value, from: Value, size: u64) {
-        llvm!(LLVMBuildMemCpy(self.raw, to.0, 1, from.0, 1, self.module.word(size).0));
+    pub fn copy(&self, to: Value, from: Value, size: u64, alignment: u64) {
+        let align = alignment as u32;
+        llvm!(LLVMBuildMemCpy(self.raw, to.0, align, from.0, align, self.module.word(size).0));
     }
 
     pub fn advance(&self, pointer: Value, mut bytes: Value) -> Value {

@@ -130,7 +130,12 @@ impl DebugType {
         llvm!(LLVMGetDINodeTag(self.0.1)) == DW_TAG_POINTER_TYPE
     }
 
-    /// What a pointer points to, or the type of a member.
+    pub fn is_array(self) -> bool {
+        const DW_TAG_ARRAY_TYPE: u16 = 0x01;
+        llvm!(LLVMGetDINodeTag(self.0.1)) == DW_TAG_ARRAY_TYPE
+    }
+
+    /// What a pointer points to, an array's element, or the type of a member.
     pub fn base(self) -> Option<DebugType> {
         self.0.child(Self::BASE_TYPE).map(DebugType)
     }

@@ -193,6 +193,13 @@ impl Value {
         self.set_operand(self.operands().count() - 1, function);
     }
 
+    pub fn preserve_most_registers(self) {
+        llvm!(LLVMSetInstructionCallConv(
+            self.0,
+            llvm_sys::LLVMCallConv::LLVMPreserveMostCallConv as u32
+        ));
+    }
+
     pub fn signature(self) -> Type {
         Type(llvm!(LLVMGetCalledFunctionType(self.0)))
     }

@@ -148,7 +148,15 @@ impl Lowering<'_> {
             let first = self.function.entry().start();
             let copy = Builder::before(first).alloca(self.shared.thread.value_type()).aligned(8);
             let builder = Builder::before(receipt.name_read);
-            builder.copy(copy, self.thread_field(&builder, 0), size_of::<Thread>() as u64);
+            builder.copy(copy, self.thread_field(&builder, 0), size_of::<Thread>() as u64, 8);
+            for exit in self.instructions.iter().filter_map(|at| at.exit_point()) {
+                Builder::before(exit).call_named(
+                    "__bsan_va_leave",
+                    self.module.void(),
+                    &[copy],
+                    |_| {},
+                );
+            }
             copy
         });
         self.receipts.variadic = Some(copy);
@@ -222,9 +230,13 @@ impl Lowering<'_> {
             }
             self.spill_registers_if_blocking(builder, callee);
         }
+        // All that marks a naked function's declaration is `noinline`.
+        let may_be_naked = || {
+            callee.has(Position::Function, "noinline") && !callee.has(Position::Function, "cold")
+        };
         let is_checked = callee.is_function()
             && (!callee.is_declaration()
-                || names::is_rust_symbol(callee)
+                || (names::is_rust_symbol(callee) && !may_be_naked())
                 || callee.name().starts_with("__bsan_"));
         let returns = !call.is_must_tail_call() && !call.call_has(Position::Function, "noreturn");
         if !is_checked && returns && !call.is(Opcode::LLVMCallBr) {

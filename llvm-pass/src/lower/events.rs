@@ -60,10 +60,6 @@ impl Lowering<'_> {
                 );
             }
             Marker::Retag => self.lower_retag(builder, Retag(at)),
-            Marker::Update => {
-                let word = self.provenance(builder, at.operand(1));
-                self.store_word(builder, at.operand(0), at.operand(1), word);
-            }
             Marker::Expose => {
                 let word = self.provenance(builder, at.operand(0));
                 runtime(builder, "__bsan_expose", void, &[address(0), word]);

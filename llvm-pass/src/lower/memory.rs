@@ -6,7 +6,6 @@ use crate::mark::VectorAccess;
 
 /// Longer ranges of shadow are cleared and copied by the runtime.
 const INLINE_BYTES: u64 = 64;
-const PAGE_BYTES: u64 = 1 << bsan_abi::memory::CARD_SHIFT;
 
 impl Lowering<'_> {
     pub fn lower_access(&mut self, at: Value) {
@@ -45,8 +44,8 @@ impl Lowering<'_> {
         fast(builder, name, self.module.void(), &[builder.to_word(address), value, word]);
     }
 
-    /// A store that runs into the next word leaves that word's shadow alone: it is the store to a
-    /// pointer's first byte that clears it, and any other changes its value or keeps its meaning.
+    /// A narrow store clears only the word that it starts in: whatever copies a pointer in pieces
+    /// starts one of them there.
     pub fn clear(&mut self, builder: &Builder, address: Value, size: Value, alignment: u64) {
         let (void, start) = (self.module.void(), builder.to_word(address));
         let is_local = address.base().is_alloca();
@@ -55,11 +54,11 @@ impl Lowering<'_> {
             Some(size) if size <= INLINE_BYTES && (alignment >= 8 || size < 8) && is_local => {
                 fast(builder, "clear_local", void, &[start, self.module.word(size.div_ceil(8))]);
             }
-            Some(size) if size <= INLINE_BYTES && (alignment >= size || size < 8) => {
-                fast(builder, "clear_words", void, &[start, self.module.word(size.div_ceil(8))]);
+            Some(size) if size < 8 || (size == 8 && alignment >= 8) => {
+                _ = fast(builder, "clear_word", void, &[start])
             }
-            Some(size) if size <= PAGE_BYTES && !is_local => {
-                fast(builder, "clear_short", void, &[start, self.module.word(size)]);
+            Some(size) if size <= INLINE_BYTES && alignment >= size => {
+                fast(builder, "clear_words", void, &[start, self.module.word(size.div_ceil(8))]);
             }
             _ => _ = runtime(builder, "__bsan_clear", void, &[start, builder.to_word(size)]),
         }
@@ -88,11 +87,6 @@ impl Lowering<'_> {
             }
         } else if at.calls_intrinsic("va_start") {
             self.lower_va_start(at);
-        } else if at.calls_intrinsic("va_end") {
-            // The System V ABI keeps six registers, at the address in the list's third word.
-            let builder = &Builder::before(at);
-            let saved = builder.load(self.module.pointer(), builder.offset(at.operand(0), 16));
-            self.clear(builder, saved, self.module.word(48), 8);
         } else if at.calls_intrinsic("va_copy") {
             const LIST_BYTES: u64 = 24;
             self.clear(&Builder::after(at), at.operand(0), self.module.word(LIST_BYTES), 8);
@@ -109,9 +103,6 @@ impl Lowering<'_> {
         match size.integer().map(|size| size as u64) {
             Some(size) if size <= INLINE_BYTES && size % 8 == 0 && alignment >= 8 && is_local => {
                 fast(builder, "copy_local", void, &arguments)
-            }
-            Some(size) if size <= PAGE_BYTES && !is_local && !from.base().is_alloca() => {
-                fast(builder, "copy_short", void, &arguments)
             }
             _ => runtime(builder, "__bsan_copy", void, &arguments),
         };

@@ -12,6 +12,9 @@ impl Lowering<'_> {
 
     /// The provenance of the word that lies `offset` bytes into a value.
     pub fn provenance_at(&mut self, builder: &Builder, mut value: Value, mut offset: u64) -> Value {
+        if self.shared.is_rust && value.is(Opcode::LLVMGetElementPtr) && value.base().is_zero() {
+            return self.module.word(bsan_abi::Provenance::NONE.0);
+        }
         while let Some(source) = self.passed_on_from(value, offset) {
             (value, offset) = source;
         }

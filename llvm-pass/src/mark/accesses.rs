@@ -105,13 +105,15 @@ fn arithmetic(body: &Body, at: Value) {
 
 /// The arms that a `switch` cannot take are left alone, so that LLVM can still drop them.
 fn unreachable(at: Value) {
-    let stops = |at: Value| at.is_call() || at.is(Opcode::LLVMSwitch);
+    let diverges = |at: Value| at.is_call() && at.call_has(Position::Function, "noreturn");
     let is_real = |at: &Value| !at.calls_intrinsic("lifetime") && Marker::of(*at).is_none();
-    let before = std::iter::successors(at.previous(), |at| at.previous()).find(is_real);
-    let branches = || at.block().branches_here();
-    let is_explained = match before {
-        Some(before) => before.is_call() && !is_call_of(before, IN_REGISTER),
-        None => branches().any(stops) || branches().any(|at| at.operands().count() == 3),
+    let is_arm = |from: Value| {
+        from.is(Opcode::LLVMSwitch) || (from.is(Opcode::LLVMBr) && from.operands().count() > 1)
+    };
+    let is_explained = match std::iter::successors(at.previous(), |at| at.previous()).find(is_real)
+    {
+        Some(before) => diverges(before),
+        None => at.block().branches_here().any(|from| diverges(from) || is_arm(from)),
     };
     if !is_explained {
         Marker::Unreachable.emit(&Builder::before(at), &[]);

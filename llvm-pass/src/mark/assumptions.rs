@@ -19,8 +19,17 @@ const OF_POINTERS: &[&str] = &[
     "allocptr",
     "nonnull",
 ];
-const OF_FUNCTIONS: &[&str] =
-    &["memory", "allockind", "alloc-family", "alloc-variant-zeroed", "allocsize", "nofree", "nosync", "willreturn", "speculatable"];
+const OF_FUNCTIONS: &[&str] = &[
+    "memory",
+    "allockind",
+    "alloc-family",
+    "alloc-variant-zeroed",
+    "allocsize",
+    "nofree",
+    "nosync",
+    "willreturn",
+    "speculatable",
+];
 const METADATA: &[&str] = &[
     "tbaa",
     "tbaa.struct",
@@ -45,6 +54,10 @@ pub fn strip_function(function: Value) {
         return;
     }
     strip_signature(function, function.parameters());
+    if !function.is_declaration() {
+        // An offset from null can be a valid address, and an access to null is for a check to report.
+        function.add(Position::Function, "null_pointer_is_valid");
+    }
     // Otherwise LLVM infers it all again from the names of libc's functions.
     let has_pointers = function.value_type().result().is_pointer()
         || function.parameters().any(|parameter| parameter.ty().is_pointer());

@@ -33,17 +33,18 @@ pub fn mark(body: &Body) {
 
 fn provenance_of_cast(body: &Body) -> Provenance {
     match body.function.source_name() {
-        b"without_provenance_mut" if body.is_library => Provenance::NONE,
+        b"without_provenance" | b"without_provenance_mut" if body.is_library => Provenance::NONE,
         _ => Provenance::WILDCARD,
     }
 }
 
-/// rustc also casts to test a niche or an alignment, and both compilers do to subtract pointers.
+/// rustc also casts to test a niche or an alignment, and clang does to subtract pointers.
 fn exposes(body: &Body, cast: Value) -> bool {
-    if body.is_rust && body.is_library && body.function.source_name() == b"addr" {
-        return false;
+    // Rust's library says so when it means to expose. Its other casts are transmutes.
+    if body.is_rust && body.is_library {
+        return body.function.source_name() == b"expose_provenance";
     }
-    let may_subtract = body.is_library || !body.is_rust;
+    let may_subtract = !body.is_rust;
     let is_difference = |user: Value| {
         user.is(Opcode::LLVMSub) && user.operands().all(|side| side.is(Opcode::LLVMPtrToInt))
     };

@@ -27,6 +27,21 @@ pub fn adopt_parameters(body: &Body) {
         let lent = lent_size(function, index).filter(|_| body.is_rust);
         let Some(size) = copied.map(|ty| module.size_of(ty)).or(lent) else { continue };
         let builder = Builder::before(function.body_start());
+        // A retag in memory stores the pointer again, and the caller may have lent a constant.
+        let is_retagged = |at: &Value| {
+            at.is_call() && at.callee().name() == IN_MEMORY && at.operand(0).base() == parameter
+        };
+        if function.has(Position::Parameter(index), "readonly")
+            && body.instructions.iter().any(is_retagged)
+        {
+            let align = function.attribute_number(Position::Parameter(index), "align").unwrap_or(1);
+            let copy = Builder::before(function.entry().start())
+                .alloca(module.int(8).array(size))
+                .aligned(align);
+            parameter.replace_with(copy);
+            builder.copy(copy, parameter, size, align);
+            continue;
+        }
         let slot = Marker::Slot.emit(&builder, &[parameter, module.word(size)]);
         parameter.replace_with(slot);
         slot.set_operand(0, parameter);
@@ -67,8 +82,10 @@ fn mark_lent_arguments(body: &Body, call: Value, aliased: &HashSet<Value>) -> Ve
         let is_result = callee.has(Position::Parameter(index), "sret");
         let is_local = place.base().is_alloca() || place.base().is_argument();
         call.add(Position::Parameter(index), LENT);
-        let is_reachable = aliased.contains(&place.base()) || (is_result && !is_local);
-        if is_reachable && !place.is_constant() && returns_alone(call) {
+        let is_reachable = aliased.contains(&place.base())
+            || !is_local
+            || call.arguments().filter(|&other| other == place).count() > 1;
+        if is_reachable && !place.base().is_constant() && returns_alone(call) {
             let scope = *scope.get_or_insert_with(|| Marker::Enter.emit(&builder, &[]));
             let flags = RetagInfo::PROTECTED | RetagInfo::MUTABLE | RetagInfo::FREEZE;
             let flags = module.word(flags | RetagInfo::IN_PLACE);
@@ -98,7 +115,7 @@ fn returns_alone(call: Value) -> bool {
 fn note_retagged_arguments(call: Value) {
     let callee = call.callee();
     let is_virtual = callee.is(Opcode::LLVMLoad) && callee.has_metadata("invariant.load");
-    if !is_virtual && !(callee.is_function() && names::is_rust_symbol(callee)) {
+    if !(is_virtual || (callee.is_function() && names::is_rust_symbol(callee))) {
         return;
     }
     for (index, _) in call.arguments().enumerate().filter(|(_, value)| value.ty().is_pointer()) {

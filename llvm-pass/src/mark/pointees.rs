@@ -34,7 +34,7 @@ pub fn recover(body: &Body, variables: &[Variable]) -> Pointees {
     let order: HashMap<Value, usize> = body.instructions.iter().copied().zip(0..).collect();
     let mut note = |retag: Value, ty: DebugType, extra: Option<Value>| {
         if ty.is_pointer() {
-            found.sized.extend(ty.name().starts_with('&').then_some(retag));
+            found.sized.extend((!ty.name().starts_with('*')).then_some(retag));
         } else if let Some(shape) = shape_of(ty) {
             // Both halves reach their common use, so the earlier one dominates the later.
             let is_ready = |extra: Value| order.get(&extra) < order.get(&retag);
@@ -46,20 +46,28 @@ pub fn recover(body: &Body, variables: &[Variable]) -> Pointees {
     let mut declared = HashMap::new();
     for variable in variables {
         let Some(ty) = variable.ty().filter(|_| !variable.address.is_constant()) else { continue };
-        for user in variable.address.users() {
-            if is_call_of(user, IN_MEMORY) {
-                note(user, ty, None);
-                declared.insert(user, variable.location);
-            } else if user.is(Opcode::LLVMStore) && is_call_of(user.operand(0), IN_REGISTER) {
-                note(user.operand(0), ty, second_half_stored(body, user));
-                declared.entry(user.operand(0)).or_insert(variable.location);
+        let fields = variable.address.users().filter(|user| user.is(Opcode::LLVMGetElementPtr));
+        let mut places: Vec<Value> = fields.chain([variable.address]).collect();
+        while let Some(place) = places.pop() {
+            let (base, offset) = body.module.base_and_offset(place);
+            for user in place.users().filter(|_| base == variable.address) {
+                let is_stored =
+                    user.is(Opcode::LLVMStore) && is_call_of(user.operand(0), IN_REGISTER);
+                let retag = if is_stored { user.operand(0) } else { user };
+                if is_stored || is_call_of(user, IN_MEMORY) {
+                    let extra = is_stored.then(|| second_half_stored(body, user)).flatten();
+                    field_at(ty, offset as u64).into_iter().for_each(|ty| note(retag, ty, extra));
+                    declared.entry(retag).or_insert(variable.location);
+                } else if user.is(Opcode::LLVMGetElementPtr) && place != variable.address {
+                    places.push(user);
+                }
             }
         }
     }
     if let Some(ty) = body.function.result_debug_type() {
         for at in body.instructions.iter().filter(|at| at.is(Opcode::LLVMRet)) {
             let (pointer, extra) = at.operands().next().map_or((*at, None), halves);
-            if is_call_of(pointer, IN_REGISTER) {
+            if let Some(ty) = field_at(ty, 0).filter(|_| is_call_of(pointer, IN_REGISTER)) {
                 note(pointer, ty, extra);
             }
         }
@@ -127,17 +135,30 @@ fn shape_of(wide: DebugType) -> Option<Shape> {
     if name.starts_with('[') || name == "str" || name.starts_with("str,") {
         return Some(Shape::Slice { offset: 0, element: pointee.size() });
     }
-    // A slice at the end of a struct is described as one element, which then sticks out.
+    // A slice at the end of a struct is described as an array with no size. So is an empty array,
+    // but a pointer to a struct that ends in one is not wide.
     let (mut outer, mut offset) = (pointee, 0);
     loop {
         let last = outer.members().pop()?;
-        let inner = last.base()?;
+        outer = last.base()?;
         offset += last.offset();
-        if last.offset() + inner.size() > outer.size() {
-            return Some(Shape::Slice { offset, element: inner.size() });
+        if outer.is_array() && outer.size() == 0 {
+            return Some(Shape::Slice { offset, element: outer.base()?.size() });
         }
-        outer = inner;
     }
+}
+
+/// The reference or box that starts at an offset in a struct, or is the whole of it.
+fn field_at(mut ty: DebugType, mut offset: u64) -> Option<DebugType> {
+    while !(offset == 0 && (ty.is_pointer() || shape_of(ty).is_some())) {
+        let holds = |member: &DebugType| {
+            (member.offset()..member.offset() + member.size()).contains(&offset)
+        };
+        let member =
+            ty.members().into_iter().find(holds).filter(|_| !ty.name().starts_with('*'))?;
+        (ty, offset) = (member.base()?, offset - member.offset());
+    }
+    Some(ty)
 }
 
 impl Pointees {

@@ -1,12 +1,12 @@
 //! Turns rustc's retag calls into markers.
 
 use bsan_abi::RetagInfo;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::Body;
 use super::pointees::Pointees;
-use crate::ir::{Builder, Module, Value};
-use crate::markers::Marker;
+use crate::ir::{Builder, Location, Module, Value};
+use crate::markers::{Marker, RETAG_NOTE};
 
 pub const IN_REGISTER: &str = "__rust_retag_reg";
 pub const IN_MEMORY: &str = "__rust_retag_mem";
@@ -49,13 +49,21 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
     let module = body.module;
     let is_retag = |at: &mut Value| is_call_of(*at, IN_REGISTER) || is_call_of(*at, IN_MEMORY);
     let calls: Vec<Value> = body.instructions.extract_if(.., is_retag).collect();
+    let doubtful: HashSet<Value> =
+        calls.iter().copied().filter(|&call| may_be_of_wrong_variant(call)).collect();
     let mut any_protected = false;
     for call in calls {
         let flags = RetagInfo(call.operand(2).integer().expect("the flags are constant") as u64);
         let is_protected = flags.has(RetagInfo::PROTECTED);
         any_protected |= is_protected;
-        let declared = pointees.declared.get(&call).copied().filter(|_| is_protected);
-        let builder = Builder::before(call).located(declared);
+        if doubtful.contains(&call) {
+            call.replace_with(call.operand(0));
+            call.erase();
+            continue;
+        }
+        let place =
+            if is_protected { pointees.declared.get(&call).copied() } else { statement_of(call) };
+        let builder = Builder::before(call).located(place);
         let retag = |pointer, layouts: &mut Layouts| {
             let size = pointees.size(&builder, call);
             let cells = layouts.get(module, call.operand(3), pointees.is_sized(call));
@@ -67,14 +75,35 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
         } else {
             let place = call.operand(0);
             let new = retag(builder.load(module.pointer(), place).aligned(1), layouts);
-            // Any other place may be read-only.
-            if place.base().is_alloca() {
-                builder.store(new, place).aligned(1);
-            } else {
-                Marker::Update.emit(&builder, &[place, new]);
-            }
+            // The place has just been assigned, or is an argument that was copied if it is read-only.
+            builder.store(new, place).aligned(1).set_note(RETAG_NOTE, b"");
         }
         call.erase();
     }
     any_protected
+}
+
+/// The blocks that retag an enum's variants have no place of their own.
+fn statement_of(call: Value) -> Option<Location> {
+    const LOOK_BACK: usize = 64;
+    let earlier = |at: &Value| at.previous().or_else(|| at.block().branches_here().last());
+    std::iter::successors(Some(call), earlier).take(LOOK_BACK).find_map(Value::location)
+}
+
+/// When rustc builds an enum in registers, it takes the discriminant for the variant's index, and so
+/// may retag the field as another variant's. The field has just been retagged as itself.
+fn may_be_of_wrong_variant(call: Value) -> bool {
+    let tests_operand = |assume: Value| {
+        assume.calls_intrinsic("assume")
+            && assume.operand(0).is_instruction()
+            && assume.operand(0).operands().next() == Some(call.operand(0))
+    };
+    let is_protected = call
+        .operand(2)
+        .integer()
+        .is_some_and(|flags| RetagInfo(flags as u64).has(RetagInfo::PROTECTED));
+    is_call_of(call, IN_REGISTER)
+        && !is_protected
+        && is_call_of(call.operand(0), IN_REGISTER)
+        && call.previous().is_some_and(tests_operand)
 }

@@ -167,7 +167,9 @@ fn stricter_children(parent: Retag, user: Value, value: Value) -> Option<bool> {
             .then(|| child.is_frozen())
     };
     if let Some(child) = Retag::of(user) {
-        return is_stricter(child);
+        // An ambiguous wildcard access is still local to the common parent of exposed nodes.
+        let is_exposed = user.users().any(|next| Marker::of(next) == Some(Marker::Expose));
+        return is_stricter(child).filter(|_| !is_exposed);
     }
     let mut all_frozen = true;
     for (index, _) in user.arguments().enumerate().filter(|(_, argument)| *argument == value) {
@@ -206,6 +208,8 @@ impl Watch {
         let is_disturbed = match flow.events[event].kind {
             Kind::Opaque => !pointers.is_private(flow, own),
             Kind::Unlisted => true,
+            // A wildcard's node stands only for the tags that were exposed before its birth.
+            Kind::Marker(Marker::Expose) => pointers.may_alias(flow, at.operand(0), own),
             // Only a pointer that is derived from a slot, or was stored somewhere, can point into it.
             Kind::End | Kind::Marker(Marker::SlotEnd) => {
                 pointers.may_alias(flow, at.operand(0), own)

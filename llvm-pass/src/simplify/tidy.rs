@@ -1,16 +1,20 @@
 //! Removes markers that inlining and constant folding have left with nothing to say.
 
+use bsan_abi::Provenance;
 use bsan_abi::memory::NULL_PAGE_END;
 
 use super::flow::{Flow, Kind, Step};
 use super::slots::is_plainly_within;
-use crate::ir::{Builder, Opcode, Value};
-use crate::markers::{Marker, Retag};
+use crate::ir::{Opcode, Value};
+use crate::markers::{Marker, RETAG_NOTE, Retag};
 
 pub fn fold_markers(function: Value) -> bool {
     let module = function.module();
     let mut changed = false;
     for at in function.instructions() {
+        if at.is(Opcode::LLVMStore) && at.has_metadata(RETAG_NOTE) {
+            overwritten_by(at).into_iter().for_each(Value::erase);
+        }
         let Some(marker) = Marker::of(at) else { continue };
         let is_idle = match marker {
             Marker::Offset => {
@@ -22,11 +26,13 @@ pub fn fold_markers(function: Value) -> bool {
                 is_plainly_within(module, at.operand(0), at.operand(1), at.operand(2), length)
             }
             // The null page is reported whatever the provenance.
-            Marker::Assign if is_in_null_page(at.operand(0)) => {
+            Marker::Assign
+                if at.operand(1) == module.word(Provenance::NONE.0)
+                    && is_in_null_page(at.operand(0)) =>
+            {
                 at.replace_with(at.operand(0));
                 true
             }
-            Marker::Update => fold_update(at),
             _ => marker.is_check() && (at.operand(1).is_zero() || reads_constant(at, marker)),
         };
         if is_idle {
@@ -58,13 +64,12 @@ fn reads_constant(check: Value, marker: Marker) -> bool {
         )
 }
 
-/// An update is a plain store if the place is known to be writable. If a store to the place came just
-/// before, that one is dropped, so that its pointer does not seem to escape.
-fn fold_update(update: Value) -> bool {
-    const LOOK_BACK: usize = 12;
-    let module = update.block().function().module();
-    let place = module.base_and_offset(update.operand(0));
-    let mut earlier = std::iter::successors(update.previous(), |at| at.previous()).take(LOOK_BACK);
+/// The store that a retag in memory overwrites at once, and which makes its pointer seem to escape.
+/// LLVM does not see that it is dead, because markers lie in between.
+fn overwritten_by(store: Value) -> Option<Value> {
+    const LOOK_BACK: usize = 16;
+    let module = store.block().function().module();
+    let place = module.base_and_offset(store.operand(1));
     let is_elsewhere = |at: Value| {
         at.access().is_some_and(|(address, ty)| {
             let (base, offset) = module.base_and_offset(address);
@@ -73,21 +78,18 @@ fn fold_update(update: Value) -> bool {
         })
     };
     let may_touch = |at: &Value| {
-        (at.access().is_some() || at.is_call()) && Marker::of(*at).is_none() && !is_elsewhere(*at)
+        (at.access().is_some() || at.is_call())
+            && Marker::of(*at).is_none()
+            && !at.calls_intrinsic("lifetime")
+            && !is_elsewhere(*at)
     };
-    let overwritten = earlier.find(may_touch).filter(|at| {
+    let mut earlier = std::iter::successors(store.previous(), |at| at.previous()).take(LOOK_BACK);
+    earlier.find(may_touch).filter(|at| {
         at.is(Opcode::LLVMStore)
             && !at.is_atomic()
             && at.operand(0).ty().is_pointer()
             && module.base_and_offset(at.operand(1)) == place
-    });
-    if overwritten.is_none() && !update.operand(0).base().is_alloca() {
-        return false;
-    }
-    let alignment = overwritten.map_or(1, Value::alignment);
-    Builder::before(update).store(update.operand(1), update.operand(0)).aligned(alignment);
-    overwritten.into_iter().for_each(Value::erase);
-    true
+    })
 }
 
 pub fn remove_idle_scopes(flow: &mut Flow) {

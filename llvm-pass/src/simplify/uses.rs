@@ -48,7 +48,6 @@ pub fn role(user: Value, value: Value) -> Role {
 fn role_in_call(call: Value, value: Value) -> Role {
     match Marker::of(call) {
         Some(Marker::Expose) => return Role::Escapes,
-        Some(Marker::Update) if call.operand(1) == value => return Role::Escapes,
         Some(Marker::Retag) if call.operand(0) == value => return Role::Retags,
         Some(Marker::Offset) => return Role::Checks,
         Some(marker) if marker.is_check() && call.operand(0) == value => return Role::Checks,
