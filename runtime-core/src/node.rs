@@ -92,8 +92,6 @@ pub struct Node {
     pub made: Cell<Place>,
     /// The allocation's clock at the node's birth. For a root, the clock itself.
     pub epoch: Cell<u64>,
-    /// Writes that continue the cached range are allowed until it is this long.
-    pub append_limit: AtomicU32,
     /// The collector's note of what the node's descendants need from it.
     pub vote: Cell<u8>,
     tail: Tail,
@@ -183,20 +181,6 @@ impl Node {
     pub fn allocation(&self) -> &Allocation {
         // SAFETY: both sides of the union are plain integers in cells.
         unsafe { &self.tail.allocation }
-    }
-
-    /// Extends the cached write range over a write that continues it, if that has been allowed.
-    #[inline(always)]
-    pub fn try_append(&self, word: Provenance, address: usize, size: usize) -> bool {
-        let (cached, end) = (self.writes.get(), address.saturating_add(size));
-        let continues = cached.start <= address && address <= cached.end && cached.end < end;
-        let is_allowed = continues
-            && end - cached.start <= self.append_limit.load(Relaxed) as usize
-            && self.word() == word;
-        if is_allowed {
-            self.writes.end.store(end, Relaxed);
-        }
-        is_allowed
     }
 
     /// The offsets that a reference was made for.

@@ -83,10 +83,7 @@ impl Harness {
             return self.access_wildcard(bytes, Action::Write);
         }
         let (node, address) = (Id::of(via), START + bytes.start);
-        if bytes.is_empty()
-            || node.writes.holds(address, bytes.len())
-            || node.try_append(via, address, bytes.len())
-        {
+        if bytes.is_empty() || node.writes.holds(address, bytes.len()) {
             return Ok(());
         }
         let (tree, via) = Self::lock(via);

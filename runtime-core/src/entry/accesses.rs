@@ -71,13 +71,7 @@ extern "C" fn __bsan_read(address: usize, size: usize, pointer: Provenance, site
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_write(address: usize, size: usize, pointer: Provenance, site: *const Site) {
-    #[inline(never)]
-    extern "C" fn locked(address: usize, size: usize, pointer: Provenance, site: *const Site) {
-        access::<true>(address, size, pointer, site);
-    }
-    if !Id::of(pointer).try_append(pointer, address, size) {
-        locked(address, size, pointer, site);
-    }
+    access::<true>(address, size, pointer, site);
 }
 
 #[unsafe(no_mangle)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::history::{Bytes, History, Mark, State};
+use super::history::{Bytes, History, LEAF, Mark, State};
 use super::permission::Access;
 use super::{Tree, Verdict, contains, fault, is_plain_in, overlap, path, state};
 use crate::local::Local;
@@ -128,7 +128,7 @@ impl Tree {
     /// The bytes are in bounds, and there is at least one.
     #[inline(always)]
     pub fn read(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
-        if self.state().has(state::SILENT | state::APPENDING | state::SPELLED_OUT) {
+        if self.state().has(state::SILENT | state::WINDOW_OPEN | state::SPELLED_OUT) {
             if self.state().has(state::SILENT) {
                 self.cache_read(via, &(0..self.size()));
                 return Ok(());
@@ -296,6 +296,9 @@ impl Tree {
     /// The bytes are in bounds, and there is at least one.
     #[inline(always)]
     pub fn write(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
+        if self.state().has(state::WINDOW_OPEN) && self.write_in_window(via, &bytes, mark) {
+            return Ok(());
+        }
         let has_tree = self.root.older.get() != Id::NONE;
         if self.state().has(state::SILENT) || (!has_tree && !self.state().has(state::READ_ONLY)) {
             self.cache_write(via, &(0..self.size()));
@@ -310,58 +313,38 @@ impl Tree {
             );
         }
         self.settle(local);
-        let is_appending = via.writes.get().end == self.start() + bytes.start;
-        self.record_write(local, via, bytes.clone(), mark)?;
-        if is_appending && via.writes.get().len() >= APPEND_AFTER {
-            self.allow_appending(local, via, mark);
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn record_write(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
         self.write_path(local, via, &bytes, Some(mark))?;
         self.write_under_protectors(local, via, &bytes, true)?;
-        // The clock moves only if something has read it since it last did, so that more states are
-        // equal: a node at its birth, or a valid range that this write may spoil.
         let history = self.history(local);
-        let clock = self.root.epoch.get();
-        let is_read =
-            self.root.older.get().epoch.get() == clock || history.vouched.is_spoilt_by(via, &bytes);
-        let time = clock + u64::from(is_read);
-        if is_read {
-            history.vouched = Vouched::default();
-        }
-        self.root.epoch.set(time);
+        let clock_moved = self.tick(history, via, &bytes);
+        let time = self.root.epoch.get();
         let state = State { writer: via, tip: via, time, written: mark, frozen: Mark::default() };
         let alike = history.write(bytes.clone(), state);
         self.uncache_for_write(via, &bytes);
         self.cache_write(via, &overlap(&alike, &(0..self.size())));
+        if self.size() > LEAF {
+            self.extend_streak(local, via, &bytes, clock_moved);
+        }
         Ok(())
     }
 
-    /// Lets writes that continue the cached range extend it without the lock, as far as they are
-    /// known to be allowed. [`Self::settle`] records them before anything else happens.
-    #[inline(never)]
-    fn allow_appending(&self, local: &mut Local, via: Id, mark: Mark) {
-        let cached = via.writes.get();
-        let from = cached.end - self.start();
-        let own_end =
-            if via == self.root || via.range().end < from { self.size() } else { via.range().end };
-        let ahead = from..own_end.min(from + cached.len().clamp(APPEND_AFTER * 4, MAX_APPEND));
-        if ahead.len() < APPEND_AFTER || self.check_write(local, via, ahead.clone()).is_err() {
-            return;
+    /// Moves the clock for a write, but only if something has read it since it last moved, so that
+    /// more states are equal: a node at its birth, or a valid range that this write may spoil.
+    #[inline(always)]
+    pub(super) fn tick(&self, history: &mut History, via: Id, bytes: &Range<usize>) -> bool {
+        let clock = self.root.epoch.get();
+        let is_read =
+            self.root.older.get().epoch.get() == clock || history.vouched.is_spoilt_by(via, bytes);
+        if is_read {
+            history.vouched = Vouched::default();
+            self.root.epoch.set(clock + 1);
         }
-        self.uncache_for_write(via, &ahead);
-        via.append_limit
-            .store((cached.len() + ahead.len()) as u32, std::sync::atomic::Ordering::Relaxed);
-        self.history(local).appending = Some((via, from, mark));
-        self.state().insert(state::APPENDING);
+        is_read
     }
 
     #[inline(always)]
     pub(super) fn settle(&self, local: &mut Local) {
-        if self.state().has(state::APPENDING | state::SPELLED_OUT) {
+        if self.state().has(state::WINDOW_OPEN | state::SPELLED_OUT) {
             self.catch_up(local);
         }
     }
@@ -370,23 +353,8 @@ impl Tree {
     fn catch_up(&self, local: &mut Local) {
         if self.state().has(state::SPELLED_OUT) {
             self.current_table(local);
-            return;
-        }
-        self.state().remove(state::APPENDING);
-        let Some((via, from, mark)) =
-            self.existing_history().and_then(|history| history.appending.take())
-        else {
-            return;
-        };
-        via.append_limit.store(0, std::sync::atomic::Ordering::Relaxed);
-        let end = via.writes.get().end.saturating_sub(self.start());
-        if from < end {
-            // It was checked when it was allowed.
-            _ = self.record_write(local, via, from..end, mark);
+        } else {
+            self.close_window();
         }
     }
 }
-
-/// A run of this many written bytes is likely to go on.
-const APPEND_AFTER: usize = 32;
-const MAX_APPEND: usize = 1 << 16;

@@ -131,8 +131,8 @@ pub struct History {
     pub savings: usize,
     /// How much must be saved before the next attempt.
     pub price: usize,
-    /// The node that is appending, the offset from which that is unrecorded, and the write.
-    pub appending: Option<(Id, usize, Mark)>,
+    pub streak: super::window::Streak,
+    pub window: Option<Box<super::window::Window>>,
     pub vouched: super::access::Vouched,
     pub exposure: super::exposure::Exposure,
 }
@@ -151,7 +151,7 @@ impl History {
         self.shift = LEAF_SHIFT + bits.saturating_sub(LEAF_SHIFT).next_multiple_of(FAN_SHIFT);
         self.size = size;
         self.valid = Valid { start: 0, end: size as u32, time: 0 };
-        (self.savings, self.price, self.appending) = (0, 0, None);
+        (self.savings, self.price, self.streak) = (0, 0, Default::default());
         self.vouched = Default::default();
     }
 
@@ -160,6 +160,7 @@ impl History {
         self.top.latest = 0;
         self.top.entries.clear();
         self.top.children = None;
+        self.window = None;
         self.exposure = Default::default();
     }
 
@@ -223,6 +224,17 @@ impl History {
             state,
         );
         bytes
+    }
+
+    /// Gives some bytes of a leaf a new state.
+    pub fn write_mask(&mut self, leaf: usize, mask: u64, state: State) {
+        let (mut at, mut span) = (self.at(), &mut self.top);
+        while !at.is_leaf() {
+            let index = at.indices(&(leaf * LEAF..leaf * LEAF + 1)).start;
+            span.latest = state.time;
+            (at, span) = (at.child(index), &mut span.split()[index % FAN]);
+        }
+        span.write_leaf(mask, state);
     }
 
     /// The widest range around `bytes`, within `window`, whose states are all quiet. The search looks

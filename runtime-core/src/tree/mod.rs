@@ -24,6 +24,7 @@ mod retag;
 mod spelled_out;
 mod sweep;
 mod table;
+mod window;
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -61,12 +62,14 @@ pub mod state {
     /// Some live protector may be conflicted.
     pub const CONFLICTED: u16 = 1 << 7;
     pub const STRUCK: u16 = 1 << 8;
-    /// Some node has cached writes that the history does not hold yet.
-    pub const APPENDING: u16 = 1 << 9;
+    /// Some writes are in a window, and not yet in the history.
+    pub const WINDOW_OPEN: u16 = 1 << 9;
     /// Its permissions are in a table, not in the last-write form.
     pub const SPELLED_OUT: u16 = 1 << 10;
     /// Its exposed nodes are no longer known.
     pub const LOOSE: u16 = 1 << 11;
+    /// Some node began as ReservedIM.
+    pub const RESERVED_IM: u16 = 1 << 12;
 }
 
 const STORAGES: [Storage; 9] = [
@@ -131,7 +134,6 @@ pub fn begin(
     root.next_cached.set(Id::NONE);
     root.made.set(made);
     root.epoch.set(0);
-    root.append_limit.store(0, Relaxed);
     let allocation = root.allocation();
     allocation.start.store(bytes.start, Relaxed);
     allocation.size.store(bytes.len(), Relaxed);
@@ -313,7 +315,7 @@ impl Tree {
         self.clear_caches();
         self.drop_history(local);
         self.state().set(
-            self.state().get() & !(state::PERMANENT | state::APPENDING | state::SPELLED_OUT)
+            self.state().get() & !(state::PERMANENT | state::WINDOW_OPEN | state::SPELLED_OUT)
                 | state::DEAD,
         );
         self.root.allocation().history_or_end.set(place.0);

@@ -59,6 +59,18 @@ impl Tree {
         (if is_under_all { flag::UNDER_ALL } else { 0 }) | if is_nested { flag::NESTED } else { 0 }
     }
 
+    /// The bytes that lie in the range of every protector above a node.
+    pub(super) fn range_of_protectors_above(&self, via: Id) -> Range<usize> {
+        let mut common = 0..self.size();
+        for protector in self.protectors().filter(|&protector| is_above(protector, via)) {
+            common = overlap(&common, &protector.range());
+            if speaks_for_older(protector) {
+                break;
+            }
+        }
+        common
+    }
+
     /// Applies a read to the protectors. Returns the range in which another would not affect them.
     #[inline(always)]
     pub(super) fn read_under_protectors(
@@ -188,7 +200,7 @@ impl Tree {
         let allocation = self.root.allocation();
         let is_alone = allocation.newest_protector.get() == ended
             && allocation.newest_stranger.get() <= ended.serial.get();
-        if is_alone && !self.state().has(state::APPENDING | state::SPELLED_OUT) {
+        if is_alone && !self.state().has(state::WINDOW_OPEN | state::SPELLED_OUT) {
             allocation.newest_protector.set(ended.reference().older_protector.get());
         } else {
             self.release_among_others(local, ended, Mark::new(Action::Release, place));

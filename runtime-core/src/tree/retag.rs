@@ -120,6 +120,9 @@ impl Tree {
             self.place_among_protectors(parent, &bytes) | flag::USED | flag::YOUNG | flag::CACHED;
         if flags & flag::UNIQUE != 0 {
             flags |= parent.flags.get() & flag::WRITABLE_PATH;
+            if flags & flag::CELLS != 0 {
+                self.state().insert(state::RESERVED_IM);
+            }
         }
         // What the parent may read in peace, so may a new child, except that a protector must be told.
         let mut reads = parent.reads.get();
@@ -154,7 +157,6 @@ impl Tree {
         node.next_cached.set(root.next_cached.replace(node));
         node.made.set(new.place);
         node.epoch.set(root.epoch.get());
-        node.append_limit.store(0, Relaxed);
         node.vote.set(0);
         let reference = node.reference();
         reference.start.set(bytes.start as u32);
