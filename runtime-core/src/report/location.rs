@@ -75,6 +75,10 @@ impl Location {
     /// its package's directory. A dependency's `src/lib.rs` keeps its whole path.
     pub fn shown_path(&self, current_directory: &Path) -> String {
         let path = self.direct_path();
+        let text = path.to_string_lossy();
+        if let Some(at) = text.rfind("/library/").filter(|_| self.is_standard()) {
+            return text[at + 1..].into();
+        }
         let in_workspace =
             self.directory.parent().is_some() && current_directory.starts_with(&self.directory);
         let base = if in_workspace { &self.directory } else { current_directory };
@@ -103,6 +107,7 @@ mod tests {
             ("/my app", "./src/lib.rs", "/my app", "src/lib.rs:3:7"),
             ("/app", "member/src/lib.rs", "/app/member", "member/src/lib.rs:3:7"),
             ("/app", "src/a/../../b.h", "/app", "b.h:3:7"),
+            ("/cache", "library/core/src/a.rs", "/app", "library/core/src/a.rs:3:7"),
             ("/app/c", "x.c", "/app", "c/x.c:3:7"),
             ("/registry/dep", "src/lib.rs", "/app", "/registry/dep/src/lib.rs:3:7"),
             ("/app", "src/lib.rs", "/", "/app/src/lib.rs:3:7"),

@@ -107,7 +107,7 @@ fn inlined(context: &Context, offset: u64) -> Vec<Frame> {
 
 pub fn demangle(symbol: &str) -> String {
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
-        return without_turbofish(&format!("{rust:#}"));
+        return as_type_method(without_turbofish(&format!("{rust:#}")));
     }
     // The C++ demangler would also take a C function `f` for the type `float`.
     let cpp = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
@@ -125,18 +125,36 @@ fn without_turbofish(mut name: &str) -> String {
             name = arguments;
             continue;
         }
-        let mut depth = 1;
-        let end = arguments.char_indices().find(|&(at, letter)| {
-            match letter {
-                '<' => depth += 1,
-                '>' if !arguments[..at].ends_with('-') => depth -= 1,
-                _ => {}
-            }
-            depth == 0
-        });
-        name = end.map_or("", |(at, _)| &arguments[at + 1..]);
+        name = split_at_closer(arguments).map_or("", |(_, rest)| rest);
     }
     short + name
+}
+
+/// Turns `<Type<…> as Trait>::method` into `Type::method`.
+fn as_type_method(name: String) -> String {
+    let Some((qualified, method)) = name.strip_prefix('<').and_then(split_at_closer) else {
+        return name;
+    };
+    let is_path = |letter: char| letter.is_alphanumeric() || "_:".contains(letter);
+    let (path, rest) =
+        qualified.split_at(qualified.find(|letter| !is_path(letter)).unwrap_or(qualified.len()));
+    let is_named =
+        !path.is_empty() && (rest.is_empty() || rest.starts_with('<') || rest.starts_with(" as "));
+    if is_named { format!("{path}{method}") } else { name }
+}
+
+/// What comes before and after the `>` that closes a `<` just before the text.
+fn split_at_closer(text: &str) -> Option<(&str, &str)> {
+    let mut depth = 1;
+    let (end, _) = text.char_indices().find(|&(at, letter)| {
+        match letter {
+            '<' => depth += 1,
+            '>' if !text[..at].ends_with('-') => depth -= 1,
+            _ => {}
+        }
+        depth == 0
+    })?;
+    Some((&text[..end], &text[end + 1..]))
 }
 
 #[cfg(test)]
@@ -149,6 +167,15 @@ mod tests {
         assert_eq!(demangle("_ZN3app4main17h0123456789abcdefE"), "app::main");
         assert_eq!(demangle("_ZN5space3fooEibc"), "space::foo");
         assert_eq!(demangle("f"), "f");
+    }
+
+    #[test]
+    fn methods_are_named_after_their_type() {
+        assert_eq!(as_type_method("<a::B<c::D<u8>> as e::F<u8>>::g".into()), "a::B::g");
+        assert_eq!(as_type_method("<a::B>::g::{closure#0}".into()), "a::B::g::{closure#0}");
+        for unnamed in ["<[u8]>::len", "<*mut u8>::add", "<dyn a::B>::g", "<fn() as a::B>::g"] {
+            assert_eq!(as_type_method(unnamed.into()), unnamed);
+        }
     }
 
     #[test]

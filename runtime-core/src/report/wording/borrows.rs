@@ -203,10 +203,12 @@ impl<'a> Teller<'a> {
     }
 
     fn note_protector(&mut self, protector: &Reference) {
-        let function =
-            self.name(protector.made).map_or("a call".into(), |name| format!("`{name}`"));
-        let text =
-            format!("{function} has not returned yet, and was given the {}", kind(protector));
+        let text = match self.name(protector.made) {
+            Some(function) => {
+                format!("`{function}` has not returned yet, and was given the {}", kind(protector))
+            }
+            None => format!("the running call was given the {}", kind(protector)),
+        };
         self.note(text, protector.made);
     }
 

@@ -116,7 +116,7 @@ impl Teller<'_> {
     /// Adds a note whose text leads up to a place.
     fn note(&mut self, text: impl Into<String>, place: Place) {
         let location = self.location(place);
-        let end = if location.is_some() { " here" } else { " in code that has no source lines" };
+        let end = if location.is_some() { " here" } else { " at an unknown place" };
         self.story.notes.push(Note { text: text.into() + end, location });
     }
 
