@@ -88,7 +88,9 @@ impl Harness {
         }
         let (tree, via) = Self::lock(via);
         let bytes = tree.locate(address, bytes.len())?;
-        tree.write(&mut self.local, via, bytes, Mark::new(Action::Write, Place::default()))
+        // The history tells writes from different places apart, so there are a few.
+        let place = Place(bytes.start % 5 * align_of::<bsan_abi::Site>());
+        tree.write(&mut self.local, via, bytes, Mark::new(Action::Write, place))
     }
 
     fn access_wildcard(&mut self, bytes: Range<usize>, action: Action) -> Verdict {

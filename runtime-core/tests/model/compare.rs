@@ -187,15 +187,13 @@ impl Comparison<'_> {
                     self.script.range(bytes),
                 ))?;
             }
-            Step::Walk { via, access, bytes, pieces } => {
+            Step::Walk { via, access, bytes, pieces, skips } => {
                 let bytes = self.script.range(bytes);
                 let cut = |piece| bytes.start + bytes.len() * piece / pieces;
                 for piece in 0..pieces {
-                    self.attempt(Operation::Access(
-                        self.pointer(via),
-                        access,
-                        cut(piece)..cut(piece + 1),
-                    ))?;
+                    let (start, end) = (cut(piece), cut(piece + 1));
+                    let end = if skips { end.min(start + 8) } else { end };
+                    self.attempt(Operation::Access(self.pointer(via), access, start..end))?;
                 }
             }
             Step::Retag { via, kind, protected, bytes, cells, replaces } => {
@@ -213,6 +211,9 @@ impl Comparison<'_> {
                 self.attempt(Operation::Release(tag))?;
             }
             Step::Forget(back) => self.forget(back),
+            // The textbook lets a later exposure justify an earlier cast, which no program may rely
+            // on. Once it has given up, the runtime does not.
+            Step::Expose(_) if !self.runtime.harness.is_exact() => {}
             Step::Expose(back) => {
                 self.attempt(Operation::Expose(self.live[index_back(&self.live, back)]))?;
             }

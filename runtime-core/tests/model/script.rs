@@ -58,12 +58,13 @@ pub enum Step {
         access: Access,
         bytes: Bytes,
     },
-    /// Consecutive accesses, as a loop makes.
+    /// Accesses to successive pieces, as a loop makes. It leaves a gap after each if it `skips`.
     Walk {
         via: Via,
         access: Access,
         bytes: Bytes,
         pieces: usize,
+        skips: bool,
     },
     /// If `replaces`, the parent's pointer is forgotten, as a temporary's would be.
     Retag {
@@ -167,15 +168,16 @@ fn step(max_size: usize, has_wildcards: bool) -> BoxedStrategy<Step> {
     );
     let single = (via.clone(), access.clone(), bytes.clone())
         .prop_map(|(via, access, bytes)| Step::Access { via, access, bytes });
-    let walk = (via.clone(), access, bytes, 2..7usize)
-        .prop_map(|(via, access, bytes, pieces)| Step::Walk { via, access, bytes, pieces });
+    let walk = (via.clone(), access, bytes, 2..16usize, any::<bool>()).prop_map(
+        |(via, access, bytes, pieces, skips)| Step::Walk { via, access, bytes, pieces, skips },
+    );
     let mut choices = vec![
         (12, single.boxed()),
         (12, retag.boxed()),
         (3, back.clone().prop_map(Step::Release).boxed()),
         (2, back.clone().prop_map(Step::Forget).boxed()),
         (2, any::<bool>().prop_map(|major| Step::Collect { major }).boxed()),
-        (2, walk.boxed()),
+        (if max_size > 64 { 5 } else { 1 }, walk.boxed()),
         (1, via.prop_map(Step::Free).boxed()),
     ];
     if has_wildcards {

@@ -153,7 +153,11 @@ fn memory() {
 fn missing_source_and_missing_places() {
     let known = violation(Write, invalidated(Mutable, Write));
     let problem = Problem::Invalidated { culprit: reference(Mutable, 0), by: event(Write, 0) };
-    let unknown = Violation { event: event(Write, 0), ..violation(Write, problem) };
+    let unknown = Violation {
+        event: event(Write, 0),
+        ancestry: vec![reference(Mutable, 4)],
+        ..violation(Write, problem)
+    };
     let reports = [known, unknown].map(|violation| render(&violation, "no such file.rs", false));
     expect_file!["missing.txt"].assert_eq(&reports.concat());
 }

@@ -200,6 +200,16 @@ impl<'a> Teller<'a> {
             _ => "the pointer",
         };
         self.note(format!("{subject} comes from {}", self.origin(culprit)), culprit.made);
+        // A new thread has no place of the user's until it calls something.
+        if self.location(culprit.made).is_none() {
+            let ancestry = &self.violation.ancestry;
+            let older = ancestry.split(|reference| reference == culprit).next().unwrap_or_default();
+            if let Some(known) =
+                older.iter().rfind(|reference| self.location(reference.made).is_some())
+            {
+                self.note(format!("that was derived from {}", self.origin(known)), known.made);
+            }
+        }
     }
 
     fn note_protector(&mut self, protector: &Reference) {
