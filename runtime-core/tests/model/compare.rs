@@ -89,6 +89,8 @@ impl Runtime {
                 )?;
                 self.words.push(word);
             }
+            // A retag that returned its parent left no protector.
+            Operation::Release(tag) if self.words[..*tag].contains(&self.words[*tag]) => {}
             Operation::Release(tag) => self.harness.release(self.words[*tag]),
             Operation::Expose(tag) => self.harness.expose(self.words[*tag]),
             Operation::GiveUp => self.harness.give_up_on_wildcards(),

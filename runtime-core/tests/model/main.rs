@@ -45,7 +45,7 @@ fn a_few_bytes() {
 
 #[test]
 fn hundreds_of_bytes() {
-    check(Profile { sizes: 60..400, wildcards: false }, 100);
+    check(Profile { sizes: 60..400, wildcards: false }, 300);
 }
 
 #[test]
