@@ -1,4 +1,6 @@
 //! Copies that strip a pointer of its provenance.
+//@ cause: The IR copies real pointers as integers and in pieces too, and spells a transmute as it
+//@ cause: does a cast. Such a copy has unknown provenance, or is a wildcard.
 
 include!("../../support/cases.rs");
 
