@@ -141,7 +141,9 @@ fn probe(sysroot: &Path) -> Result<String> {
     fs::write(scratch.path().join("probe.rs"), "#[no_mangle] pub fn set(x: &mut u8) { *x = 1 }")?;
     let mut rustc = tool(sysroot, "rustc");
     rustc.current_dir(&scratch).args(["probe.rs", "--crate-type=lib", "--emit=llvm-ir=-"]);
-    let code = rustc.args(crate::flags::RUSTC).read().context("it cannot emit retags")?;
+    // The plugin is not built yet.
+    let flags = crate::flags::RUSTC.iter().filter(|flag| !flag.starts_with("-Cpasses="));
+    let code = rustc.args(flags).read().context("it cannot emit retags")?;
     ensure!(code.contains(RETAG), "its retags are not of the form that Rust 1.99 introduced");
     Ok(version)
 }
