@@ -1,0 +1,84 @@
+//! References derived from one another, so that the borrow tree is as deep as the run is long.
+
+use std::hint::black_box;
+use std::thread;
+
+/// A slice that is replaced by its own tail.
+pub fn cursor(n: usize) -> u64 {
+    let mut values = vec![0u64; n];
+    let mut rest = &mut values[..];
+    while let Some((head, tail)) = rest.split_first_mut() {
+        *head = tail.len() as u64;
+        rest = black_box(tail);
+    }
+    values.iter().sum()
+}
+
+/// The same with shared references, as in a parser.
+pub fn cursor_shared(n: usize) -> u64 {
+    let bytes = vec![3u8; n];
+    let (mut rest, mut sum) = (&bytes[..], 0);
+    while let Some((head, tail)) = rest.split_first() {
+        sum += u64::from(*head);
+        rest = black_box(tail);
+    }
+    sum
+}
+
+/// A reference that is replaced by its own reborrow.
+pub fn cursor_in_place(n: usize) -> u64 {
+    let mut count = 0;
+    let mut cursor = &mut count;
+    for _ in 0..n {
+        cursor = black_box(&mut *cursor);
+        *cursor += 1;
+    }
+    count
+}
+
+/// Each frame protects the same bytes, and writes them on the way down and on the way up.
+pub fn recursion(n: usize) -> u64 {
+    fn descend(count: &mut u64, depth: usize) {
+        *count += 1;
+        if depth > 0 {
+            descend(black_box(&mut *count), depth - 1);
+        }
+        *count += 1;
+    }
+    with_deep_stack(n, || {
+        let mut count = 0;
+        descend(&mut count, n);
+        count
+    })
+}
+
+/// Each frame protects the tail of its caller's slice.
+pub fn recursion_slice(n: usize) -> u64 {
+    fn suffix_sums(values: &mut [u64]) -> u64 {
+        let Some((head, tail)) = values.split_first_mut() else { return 0 };
+        *head += suffix_sums(black_box(tail));
+        *head
+    }
+    with_deep_stack(n, || suffix_sums(&mut vec![1; n]))
+}
+
+/// Each frame lends a local of its own, so a deep stack is full of live references.
+pub fn recursion_locals(n: usize) -> u64 {
+    fn descend(outer: &mut u64, depth: usize) {
+        let mut inner = *outer + 1;
+        if depth > 0 {
+            descend(black_box(&mut inner), depth - 1);
+        }
+        *outer = inner;
+    }
+    with_deep_stack(n, || {
+        let mut count = 0;
+        descend(&mut count, n);
+        count
+    })
+}
+
+fn with_deep_stack(frames: usize, work: impl FnOnce() -> u64 + Send) -> u64 {
+    let builder = thread::Builder::new().stack_size((1 << 20) + frames * 2048);
+    thread::scope(|scope| builder.spawn_scoped(scope, work).unwrap().join().unwrap())
+}
