@@ -2,6 +2,8 @@
 
 mod cells;
 mod collector;
+mod declared;
+pub mod details;
 mod entry;
 mod globals;
 mod heap;
@@ -16,12 +18,22 @@ mod system;
 pub mod testing;
 mod tree;
 pub mod violation;
+pub mod watch;
 mod wildcard;
 
 #[inline(always)]
 fn end_allocation(tree: &tree::Tree, local: &mut local::Local, place: violation::Place) {
-    if tree.state().has(tree::state::EXPOSED) {
-        wildcard::forget(tree, place);
+    use tree::state::{EXPOSED, HAS_PARTS, WATCHED};
+    if tree.state().has(EXPOSED | HAS_PARTS | WATCHED) {
+        if tree.state().has(HAS_PARTS) {
+            declared::end_parts(tree, local, place);
+        }
+        if tree.is_watched() {
+            watch::ending(tree, local, place);
+        }
+        if tree.state().has(EXPOSED) {
+            wildcard::forget(tree, place);
+        }
     }
     tree.end(local, place);
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use crate::report::output;
+use crate::watch::{Stop, Traced};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Color {
@@ -40,6 +41,9 @@ pub struct Options {
     pub log_path: Log,
     pub exitcode: u8,
     pub abort_on_error: bool,
+    pub trace: Traced,
+    pub stop_at: Stop,
+    pub stop_arrival: u64,
     help: bool,
 }
 
@@ -52,6 +56,9 @@ const DEFAULTS: Options = Options {
     log_path: Log::Stderr,
     exitcode: 1,
     abort_on_error: false,
+    trace: Traced::Nothing,
+    stop_at: Stop::Never,
+    stop_arrival: 1,
     help: false,
 };
 
@@ -146,6 +153,27 @@ const DEFINITIONS: &[Definition] = &[
         meaning: "print the runtime's counters at exit",
         set: |options, value| switch(value).map(|on| options.print_stats = on),
     },
+    Definition {
+        name: "stop_arrival",
+        default: "1",
+        meaning: "which arrival at the line of stop_at to stop at",
+        set: |options, value| {
+            options.stop_arrival = number(value).filter(|n| *n > 0).ok_or("a number from 1 up")?;
+            Ok(())
+        },
+    },
+    Definition {
+        name: "stop_at",
+        default: "never",
+        meaning: "stop for a debugger at a report, or at FILE:LINE",
+        set: |options, value| Stop::parse(value).map(|stop| options.stop_at = stop),
+    },
+    Definition {
+        name: "trace",
+        default: "0",
+        meaning: "trace the memory that is made at FILE:LINE, or with 1 all memory, for reports",
+        set: |options, value| Traced::parse(value).map(|traced| options.trace = traced),
+    },
 ];
 
 static OPTIONS: OnceLock<Options> = OnceLock::new();
@@ -207,6 +235,13 @@ fn split_before(text: &[u8], is_end: impl Fn(&u8) -> bool) -> (&[u8], &[u8]) {
     text.split_at(text.iter().position(is_end).unwrap_or(text.len()))
 }
 
+/// No name begins with a digit, so the colon of `FILE:LINE` needs no quotes.
+fn split_value(text: &[u8]) -> (&[u8], &[u8]) {
+    let ends =
+        |&at: &usize| is_separator(&text[at]) && !matches!(text[at..], [b':', b'0'..=b'9', ..]);
+    text.split_at((0..text.len()).find(ends).unwrap_or(text.len()))
+}
+
 fn parse(mut text: &[u8]) -> Result<Options, String> {
     let mut options = DEFAULTS;
     loop {
@@ -228,7 +263,7 @@ fn parse(mut text: &[u8]) -> Result<Options, String> {
                     _ => return Err(format!("the value of `{name}` lacks its closing quote")),
                 }
             }
-            [b'=', plain @ ..] => split_before(plain, is_separator),
+            [b'=', plain @ ..] => split_value(plain),
             _ => {
                 return Err(format!(
                     "`{name}` needs a value, as in `{name}={}`",
@@ -301,7 +336,7 @@ mod tests {
             print_stats: true,
             backtrace: BacktraceStyle::Off,
             abort_on_error: true,
-            help: false,
+            ..DEFAULTS
         };
         assert_eq!(parse(text), Ok(expected));
         assert_eq!(parse(b""), Ok(DEFAULTS));

@@ -36,6 +36,15 @@ pub enum ReferenceKind {
     Box,
     /// A moved argument or a return place.
     InPlace,
+    /// A borrow that the program declared through `bsan.h`.
+    DeclaredShared,
+    DeclaredUnique,
+}
+
+impl ReferenceKind {
+    pub fn is_declared(self) -> bool {
+        matches!(self, Self::DeclaredShared | Self::DeclaredUnique)
+    }
 }
 
 /// A node of the borrow tree.
@@ -57,6 +66,17 @@ pub enum Storage {
     /// A global that can never be written.
     Constant,
     ThreadLocal,
+    /// A block that a pool or an arena declared through `bsan.h`.
+    Block,
+    /// What the pointer of a declared borrow may reach.
+    SharedBorrow,
+    UniqueBorrow,
+}
+
+impl Storage {
+    pub fn is_declared(self) -> bool {
+        matches!(self, Self::Block | Self::SharedBorrow | Self::UniqueBorrow)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -152,4 +172,5 @@ pub struct Violation {
     pub pointer: Option<Reference>,
     /// The references between the allocation's owner and the pointer, oldest first.
     pub ancestry: Vec<Reference>,
+    pub details: crate::details::Details,
 }

@@ -30,6 +30,7 @@ fn fault(place: usize) {
         allocation: None,
         pointer: None,
         ancestry: vec![],
+        details: Default::default(),
     })
 }
 

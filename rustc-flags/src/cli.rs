@@ -23,8 +23,8 @@ Usage: cargo bsan COMMAND [--nop] [ARGS...]
   cc, c++        Compile or link checked C or C++. ARGS go to clang
   setup          Prepare all that checking needs, and link the rustup toolchain `bsan`
     --no-link      Leave rustup alone
-    --print NAME   Print a path instead of linking: rustc, cc, cxx, driver, plugin,
-                   llvm-bin, sysroot, library-source, or json for all of them
+    --print NAME   Print a path instead of linking: rustc, cc, cxx, driver, header,
+                   plugin, llvm-bin, sysroot, library-source, or json for all of them
   doctor         Say what was found and what is missing, without installing anything
 
   --nop          Insert the checks, but link no checker: nothing is reported
@@ -101,11 +101,12 @@ pub fn take_values(args: &mut Vec<OsString>, flag: &str) -> Result<Vec<OsString>
 
 type PathOf = fn(&Kit) -> PathBuf;
 
-const PATHS: [(&str, PathOf); 8] = [
+const PATHS: [(&str, PathOf); 9] = [
     ("rustc", |kit| kit.tool(role::RUSTC)),
     ("cc", |kit| kit.tool(role::CC)),
     ("cxx", |kit| kit.tool(role::CXX)),
     ("driver", |kit| kit.tool(role::DRIVER)),
+    ("header", |kit| kit.root.join("include/bsan.h")),
     ("plugin", |kit| kit.plugin.path.clone()),
     ("llvm-bin", |kit| kit.llvm.bin()),
     ("sysroot", |kit| kit.sysroot.clone()),

@@ -28,6 +28,8 @@ pub const CODEGEN_UNITS: &str = "2";
 pub const CLANG: &[&str] = &[
     "-g",
     "-gcolumn-info",
+    // Tells `bsan.h` that there is a runtime to call.
+    "-D__BSAN__",
     "-fno-strict-aliasing",
     "-fasynchronous-unwind-tables",
     // rustc's linker need not understand bitcode.

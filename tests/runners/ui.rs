@@ -33,6 +33,10 @@ const NORMALIZATIONS: &[(&str, &str)] = &[
     (r"(?m)^ {10,13}([^ ])", "           $1"),
 ];
 
+/// A drawn tree shows which references the simplify stage keeps, which is no concern of other topics.
+const BORROW_TREE: &str = r"(?m)^borrow tree at .*\n(.+\n)*\n";
+const DRAWING_TOPIC: &str = "digging";
+
 static TOOLS: LazyLock<Tools> = LazyLock::new(|| Tools::get().expect("setting up bsan"));
 static RECORDS: Mutex<Vec<Record>> = Mutex::new(Vec::new());
 
@@ -111,6 +115,9 @@ fn configure_program(config: &mut Config, path: &Path, settings: Settings) {
     let program = Program::read(path).expect("every program was read before the tests began");
     let profile = Profile::ALL.into_iter().find(|p| Some(p.name()) == config.host.as_deref());
     let profile = profile.expect("`config` names the profile");
+    if program.topic() != DRAWING_TOPIC {
+        config.stderr_filter(BORROW_TREE, "");
+    }
     let revision = |case: &Case| format!("{} in {}", case.name, profile.name());
     config.comment_defaults.revisions = Some(program.cases.iter().map(revision).collect());
     let run = RunCase { program: Arc::new(program), profile, settings };

@@ -8,7 +8,7 @@ use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{Mark, Tree, Verdict, state};
 use crate::violation::{Action, Problem};
-use crate::wildcard;
+use crate::{watch, wildcard};
 
 #[inline(always)]
 fn access_through<const WRITE: bool>(
@@ -39,7 +39,11 @@ fn access<const WRITE: bool>(address: usize, size: usize, word: Provenance, site
             return access_untagged::<WRITE>(local, word, attempt);
         };
         access_through::<WRITE>(&tree, local, via, attempt)
-            .or_else(|problem| attempt.fail_in(&tree, Some(via), problem))
+            .or_else(|problem| attempt.fail_in(&tree, Some(via), problem))?;
+        if tree.is_watched() {
+            watch::accessed(&tree, local, Some(via), attempt.event, address..address + size);
+        }
+        Ok(())
     });
 }
 
@@ -58,7 +62,12 @@ fn access_untagged<const WRITE: bool>(
                 bytes,
                 WRITE,
                 Mark::new(attempt.event.action, attempt.event.place),
-            )
+            )?;
+            if tree.is_watched() {
+                let addresses = attempt.address..attempt.address + attempt.size;
+                watch::accessed(tree, local, None, attempt.event, addresses);
+            }
+            Ok(())
         })?;
     }
     Ok(())

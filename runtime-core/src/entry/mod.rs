@@ -1,6 +1,7 @@
 //! The entry points that [`bsan_abi::entry`] declares.
 
 mod accesses;
+mod declarations;
 mod lifetimes;
 mod process;
 mod references;
@@ -101,6 +102,7 @@ impl Attempt {
             allocation: None,
             pointer: None,
             ancestry: Vec::new(),
+            details: Default::default(),
         }))
     }
 

@@ -10,7 +10,7 @@ use super::{local_of, run};
 use crate::local::Local;
 use crate::lock::{self, RawLock};
 use crate::violation::Place;
-use crate::{collector, globals, options, pool, report, wildcard};
+use crate::{collector, declared, globals, options, pool, report, watch, wildcard};
 
 /// # Safety
 /// `environment` is null, or an array of C strings that ends with null.
@@ -21,6 +21,7 @@ unsafe extern "C" fn __bsan_start(environment: *const *const c_char) {
     }
     // SAFETY: the caller's promise.
     unsafe { options::init(environment) };
+    watch::start();
     if options::get().print_stats {
         // SAFETY: the function may run at any time.
         unsafe { libc::atexit(print_statistics) };
@@ -70,13 +71,16 @@ extern "C" fn __bsan_thread_end() {
 }
 
 /// In the order in which they nest. An allocation's own lock is dealt with when it is next taken.
-fn global_locks() -> [&'static RawLock; 5] {
+fn global_locks() -> [&'static RawLock; 8] {
     [
         &collector::MAJOR.raw,
         &collector::THREADS.raw,
         &globals::GLOBALS.raw,
         &wildcard::EXPOSED.raw,
         &pool::SPARE.raw,
+        &declared::PARTS.raw,
+        &watch::TRACES.raw,
+        &watch::ARRIVALS.raw,
     ]
 }
 

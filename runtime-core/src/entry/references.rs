@@ -8,6 +8,7 @@ use crate::local::{Local, Protector};
 use crate::node::{Id, flag};
 use crate::tree::{NewReference, Tree};
 use crate::violation::{Action, Event, Place};
+use crate::watch;
 
 /// # Safety
 /// `cells` is null, or a layout that the pass made.
@@ -74,7 +75,7 @@ fn retag(
     frame: usize,
 ) -> Outcome<Provenance> {
     match tree.retag(local, parent, new) {
-        Ok(node) => Ok(adopt(local, parent, node, new, frame)),
+        Ok(node) => Ok(adopt(tree, local, parent, node, new, frame)),
         Err(problem) => {
             attempt(new).fail_in(tree, Some(parent), problem).map(|()| Provenance::UNKNOWN)
         }
@@ -83,7 +84,17 @@ fn retag(
 
 /// Notes a new node's protector, if it has one.
 #[inline(always)]
-fn adopt(local: &mut Local, parent: Id, node: Id, new: NewReference, frame: usize) -> Provenance {
+fn adopt(
+    tree: &Tree,
+    local: &mut Local,
+    parent: Id,
+    node: Id,
+    new: NewReference,
+    frame: usize,
+) -> Provenance {
+    if tree.is_watched() {
+        watch::retagged(local, tree, [parent, node], new);
+    }
     if node != parent && new.info.has(RetagInfo::PROTECTED) {
         local.protectors.push(Protector { frame, scope: new.info.scope(), node });
     }
@@ -104,7 +115,7 @@ fn retag_untagged(
     }
     let made = attempt(new).as_wildcard(local, |tree, local| {
         let made = tree.retag_wildcard(local, new)?;
-        Ok(made.map(|(parent, node)| adopt(local, parent, node, new, frame)))
+        Ok(made.map(|(parent, node)| adopt(tree, local, parent, node, new, frame)))
     })?;
     Ok(made.flatten().unwrap_or(word))
 }
@@ -119,7 +130,11 @@ fn is_within(protector: &Protector, frame: usize, scope: u64) -> bool {
 pub(super) fn release_within(local: &mut Local, frame: usize, scope: u64, place: Place) {
     while let Some(ended) = local.protectors.pop_if(|protector| is_within(protector, frame, scope))
     {
-        Tree::lock(ended.node.root()).release(local, ended.node, place);
+        let tree = Tree::lock(ended.node.root());
+        tree.release(local, ended.node, place);
+        if tree.is_watched() {
+            watch::released(&tree, local, ended.node, place);
+        }
     }
 }
 

@@ -44,6 +44,11 @@ impl Location {
         self.line == other.line && self.path == other.path
     }
 
+    /// Whether the file's path ends with these names.
+    pub fn is_in(&self, file: &Path) -> bool {
+        self.path.ends_with(file) || self.direct_path().ends_with(file)
+    }
+
     /// Whether the file is part of Rust's standard library, or a system header.
     pub fn is_standard(&self) -> bool {
         let path = self.path.to_string_lossy();

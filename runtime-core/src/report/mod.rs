@@ -4,6 +4,8 @@
 //! resolve addresses, `backtrace` picks the frames that matter, and `render` lays it all out.
 
 mod backtrace;
+pub(crate) mod digging;
+mod drawing;
 mod loaded;
 mod location;
 pub(crate) mod output;
@@ -50,6 +52,7 @@ pub fn fail(violation: &Violation) -> ! {
             current_directory: std::env::current_dir().unwrap_or_default(),
         };
         log.write(&render::report(violation, &|place| objects.site(place), &backtrace, &style));
+        digging::after_report();
         if options.abort_on_error {
             output::abort();
         }

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
 use super::backtrace::Backtrace;
+use super::drawing::Canvas;
 use super::location::Location;
 use super::source::Excerpt;
 use super::wording::{self, Locate};
 use crate::options::BacktraceStyle;
 use crate::violation::Violation;
+use crate::watch::Traced;
 
 /// Explanations are wrapped at this many characters.
 const TEXT_WIDTH: usize = 88;
@@ -27,7 +29,7 @@ pub fn report(
     style: &Style,
 ) -> String {
     let fault = backtrace.fault(locate(violation.event.place));
-    let story = wording::tell(violation, locate, &fault, &style.current_directory);
+    let story = wording::tell(violation, locate, &fault);
 
     let title = Level::ERROR.primary_title(format!("Undefined Behavior: {}", story.title));
     let mut first = Group::with_title(title);
@@ -53,10 +55,29 @@ pub fn report(
     }
     let renderer = if style.colored { Renderer::styled() } else { Renderer::plain() };
     let mut text = renderer.render(&groups) + "\n";
-    for list in [story.derivation, backtrace.render(style.backtrace, &style.current_directory)] {
-        text.extend(list.map(|list| format!("\n{list}\n")));
+    let frames = backtrace.render(style.backtrace, &style.current_directory);
+    for list in details(violation, locate, style).into_iter().chain(frames) {
+        text += &format!("\n{list}\n");
     }
     text + "\n"
+}
+
+/// The borrow tree and the trace, or how to get a trace.
+fn details(violation: &Violation, locate: Locate, style: &Style) -> Vec<String> {
+    let Some(allocation) = &violation.allocation else { return Vec::new() };
+    let Style { colored, ref current_directory, .. } = *style;
+    let canvas = Canvas { allocation, locate, current_directory, colored };
+    let mut tree = violation.details.tree.as_ref().map(|tree| canvas.tree_of_fault(tree));
+    let mut trace = violation.details.trace.as_ref().map(|trace| canvas.trace(trace));
+    if trace.is_none() {
+        let option = canvas.trace_option();
+        if crate::options::get().trace != Traced::Nothing {
+            trace = Some(format!("this memory was not traced; BSAN_OPTIONS={option} traces it"));
+        } else if let Some(tree) = &mut tree {
+            *tree += &format!("\n   BSAN_OPTIONS={option} lists every step that led here");
+        }
+    }
+    tree.into_iter().chain(trace).collect()
 }
 
 /// A snippet, or only its heading if the source cannot be read.

@@ -37,8 +37,13 @@ impl Excerpt {
         let declared = location.name.as_ref().and_then(|name| find_word(&text, start, name));
         let span = match declared {
             Some(name) if location.column == 0 => name,
-            Some(name) => start..name.end,
-            None => assignment_start(&text, start)..start + expression_length(&text[start..])?,
+            // A reference's place has a name too, but lies at the expression that made it.
+            Some(name)
+                if matches!(text[start..name.start].trim(), "" | "mut" | "ref" | "ref mut") =>
+            {
+                start..name.end
+            }
+            _ => assignment_start(&text, start)..start + expression_length(&text[start..])?,
         };
         Some(Self { text, span })
     }
@@ -125,6 +130,7 @@ mod tests {
     fn declarations_mark_the_name() {
         assert_eq!(marked(b"let mut t = 1;", 1, 0, Some("t")).as_deref(), Some("t"));
         assert_eq!(marked(b"let mut t = 1;", 1, 5, Some("t")).as_deref(), Some("mut t"));
+        assert_eq!(marked(b"let t = &t[0];", 1, 9, Some("t")).as_deref(), Some("&t[0]"));
     }
 
     #[test]

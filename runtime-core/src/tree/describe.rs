@@ -1,17 +1,25 @@
 //! Copies what a report needs out of a locked tree.
 
+use bsan_abi::RetagInfo;
+
 use super::{Tree, path, state};
+use crate::details::Details;
 use crate::node::{Id, flag};
 use crate::violation::{Allocation, Event, Place, Problem, Reference, ReferenceKind, Violation};
 
 /// A report shows no more of a pointer's ancestry than this.
 const MAX_ANCESTRY: usize = 64;
 
+/// Marks the retag of a declared borrow: no reference is both.
+pub const DECLARED: u64 = RetagInfo::BOX | RetagInfo::IN_PLACE;
+
 impl Tree {
     #[cold]
     pub fn describe(&self, node: Id) -> Reference {
         let kinds = [
             (flag::ROOT, ReferenceKind::Owner),
+            (flag::BOX | flag::IN_PLACE | flag::UNIQUE, ReferenceKind::DeclaredUnique),
+            (flag::BOX | flag::IN_PLACE, ReferenceKind::DeclaredShared),
             (flag::IN_PLACE, ReferenceKind::InPlace),
             (flag::BOX, ReferenceKind::Box),
             (flag::UNIQUE, ReferenceKind::Mutable),
@@ -19,7 +27,7 @@ impl Tree {
         Reference {
             kind: kinds
                 .iter()
-                .find(|(flag, _)| node.is(*flag))
+                .find(|(all, _)| node.flags.get() & all == *all)
                 .map_or(ReferenceKind::Shared, |(_, kind)| *kind),
             made: node.made.get(),
             is_argument: node.is(flag::ARGUMENT),
@@ -58,6 +66,12 @@ impl Tree {
         let mut ancestry: Vec<_> = ancestors.map(|node| self.describe(node)).collect();
         ancestry.reverse();
         let pointer = via.map(|via| self.describe(via));
-        Violation { problem, event, address, size, allocation: Some(allocation), pointer, ancestry }
+        let bytes = self.locate(address, size).ok().filter(|bytes| !bytes.is_empty());
+        let details = Details {
+            tree: bytes.and_then(|bytes| self.snapshot_of_fault(via, &problem, bytes)),
+            trace: crate::watch::trace_of(self),
+        };
+        let allocation = Some(allocation);
+        Violation { problem, event, address, size, allocation, pointer, ancestry, details }
     }
 }

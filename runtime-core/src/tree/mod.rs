@@ -21,6 +21,7 @@ mod history;
 mod permission;
 mod protectors;
 mod retag;
+mod snapshot;
 mod spelled_out;
 mod sweep;
 mod table;
@@ -31,6 +32,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bsan_abi::Provenance;
 use bsan_abi::entry::Family;
+pub use describe::DECLARED;
 pub use exceptions::Exceptions;
 pub use exposure::UNCHECKED_WILDCARDS;
 pub use history::{History, Mark};
@@ -70,9 +72,13 @@ pub mod state {
     pub const LOOSE: u16 = 1 << 11;
     /// Some node began as ReservedIM.
     pub const RESERVED_IM: u16 = 1 << 12;
+    /// The program has declared blocks or borrows in it.
+    pub const HAS_PARTS: u16 = 1 << 14;
+    /// Its caches are kept empty, so that [`crate::watch`] sees every operation.
+    pub const WATCHED: u16 = 1 << 15;
 }
 
-const STORAGES: [Storage; 9] = [
+const STORAGES: [Storage; 12] = [
     Storage::Stack,
     Storage::Global,
     Storage::Constant,
@@ -82,6 +88,9 @@ const STORAGES: [Storage; 9] = [
     Storage::Heap(Family::Rust),
     Storage::Heap(Family::New),
     Storage::Heap(Family::NewArray),
+    Storage::Block,
+    Storage::SharedBorrow,
+    Storage::UniqueBorrow,
 ];
 
 /// Memory that a thread keeps for reuse.
@@ -118,8 +127,9 @@ pub fn begin(
     made: Place,
 ) -> Id {
     let root = local.free.take();
-    let is_read_only = storage == Storage::Constant;
-    let is_permanent = !matches!(storage, Storage::Stack | Storage::Heap(_));
+    let is_read_only = matches!(storage, Storage::Constant | Storage::SharedBorrow);
+    let is_permanent =
+        matches!(storage, Storage::Global | Storage::Constant | Storage::ThreadLocal);
     root.reads.set(bytes.clone());
     if is_read_only {
         root.writes.clear()
@@ -160,6 +170,9 @@ pub fn begin(
     local.credit -= NODE_COST;
     if !crate::options::get().lazy_trees {
         Tree::lock(root).history(local);
+    }
+    if crate::watch::is_on() {
+        crate::watch::began(local, root);
     }
     root
 }

@@ -172,6 +172,9 @@ impl Tree {
     fn start_afresh(&self, local: &mut Local) {
         self.drop_history(local);
         self.state().remove(state::STRUCK);
+        if self.is_watched() {
+            return;
+        }
         self.cache_read(self.root, &(0..self.size()));
         if !self.state().has(state::READ_ONLY) {
             self.cache_write(self.root, &(0..self.size()));

@@ -143,6 +143,12 @@ impl Table {
         }
     }
 
+    /// One node's level in each run, with the run's start.
+    pub fn levels(&self, node: Id) -> impl Iterator<Item = (usize, Level)> {
+        let row = self.row_of(node);
+        self.runs.iter().filter_map(move |run| Some((run.start, run.permissions.get(row)?.level)))
+    }
+
     /// Changes one node's permissions.
     pub fn edit(&mut self, node: Id, bytes: Range<usize>, mut change: impl FnMut(&mut Permission)) {
         let (row, runs) = (self.row_of(node), self.split(bytes));

@@ -65,6 +65,7 @@ fn violation(action: Action, problem: Problem) -> Violation {
         allocation: Some(allocation),
         pointer: None,
         ancestry: vec![],
+        details: Default::default(),
     }
 }
 

@@ -1,11 +1,8 @@
 //! The wording of Tree Borrows' rules, in terms of what the program did and without the names of
 //! the model's states.
 
-use super::{Teller, noun};
+use super::{Locate, Teller, noun};
 use crate::violation::{Action, Event, Problem, Reference, ReferenceKind};
-
-/// A longer derivation loses its middle.
-const MAX_STEPS: usize = 10;
 
 const USE_RAW_POINTERS: &str = "if both pointers must stay usable, derive them from one raw pointer \
     (`&raw mut`, or a single `as_mut_ptr()`), and make no reference in between";
@@ -17,6 +14,22 @@ fn kind(reference: &Reference) -> &'static str {
         ReferenceKind::Mutable => "mutable reference",
         ReferenceKind::Box => "`Box`",
         ReferenceKind::InPlace => "moved argument or return value",
+        ReferenceKind::DeclaredShared => "declared shared borrow",
+        ReferenceKind::DeclaredUnique => "declared unique borrow",
+    }
+}
+
+/// A short name for a reference.
+pub fn reference_name(reference: &Reference, locate: Locate) -> String {
+    let kind = kind(reference);
+    match (reference.is_argument, super::name(reference.made, locate)) {
+        _ if reference.kind.is_declared() || reference.kind == ReferenceKind::InPlace => {
+            kind.into()
+        }
+        (true, Some(function)) => format!("{kind} passed to `{function}`"),
+        (true, None) => format!("{kind} passed to a call"),
+        (false, Some(variable)) => format!("{kind} `{variable}`"),
+        (false, None) => kind.into(),
     }
 }
 
@@ -242,32 +255,6 @@ impl<'a> Teller<'a> {
             );
             self.note(text, pointer.made);
         }
-        self.story.derivation = self.derivation(culprit);
-    }
-
-    fn derivation(&self, culprit: &Reference) -> Option<String> {
-        let branch = self.violation.ancestry.iter().chain(&self.violation.pointer);
-        let mut steps: Vec<_> = branch
-            .skip_while(|reference| *reference != culprit)
-            .filter_map(|reference| Some((reference, self.location(reference.made)?)))
-            .collect();
-        steps.dedup_by(|(_, a), (_, b)| a.is_same_line(b));
-        // The notes show the first and the last.
-        if steps.len() <= 2 {
-            return None;
-        }
-        let mut lines: Vec<_> = steps
-            .iter()
-            .map(|(reference, at)| {
-                format!("{} at {}", self.origin(reference), at.shown(self.current_directory))
-            })
-            .collect();
-        if lines.len() > MAX_STEPS + 1 {
-            let middle = MAX_STEPS / 2..lines.len() - MAX_STEPS / 2;
-            let note = format!("{} more", middle.len());
-            lines.splice(middle, [note]);
-        }
-        Some(format!("the pointer was derived in these steps:\n      {}", lines.join("\n   -> ")))
     }
 }
 

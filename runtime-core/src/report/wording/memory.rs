@@ -24,23 +24,24 @@ fn deallocator(family: Family) -> &'static str {
 }
 
 impl Teller<'_> {
-    fn storage(&self) -> Option<Storage> {
+    pub fn storage(&self) -> Option<Storage> {
         self.violation.allocation.as_ref().map(|allocation| allocation.storage)
     }
 
     /// The action, ready for an object.
-    fn action_on(&self) -> &'static str {
+    pub fn action_on(&self) -> &'static str {
         match self.action() {
             Action::Write => "write to",
             Action::Retag => "reference to",
             Action::Offset => "pointer arithmetic on",
             Action::Free => "deallocation of",
-            Action::Read | Action::Release | Action::Allocate => "read of",
+            Action::Allocate => "allocation from",
+            Action::Read | Action::Release => "read of",
         }
     }
 
     /// The action, ready for a pointer.
-    fn action_through(&self) -> String {
+    pub fn action_through(&self) -> String {
         match self.action() {
             Action::Retag => "reference made from".into(),
             Action::Offset => "pointer arithmetic on".into(),
@@ -87,6 +88,10 @@ impl Teller<'_> {
         };
         (self.story.title, self.story.rule) = (title, rule);
         self.help_with_action();
+        self.note_end(ended);
+    }
+
+    pub fn note_end(&mut self, ended: &str) {
         let place = self.violation.allocation.as_ref().and_then(|allocation| allocation.ended);
         if let Some(place) = place.filter(|place| self.location(*place).is_some()) {
             self.note(ended, place);

@@ -1,10 +1,11 @@
-//! What a report says. `borrows` words the aliasing rules, and `memory` the rest.
+//! What a report says. `borrows` words the aliasing rules, `declared` those of `bsan.h`, and `memory`
+//! the rest.
 
 mod borrows;
+mod declared;
 mod memory;
 
-use std::path::Path;
-
+pub use self::borrows::reference_name;
 use super::backtrace::Fault;
 use super::location::Location;
 use crate::violation::{Action, Allocation, Place, Problem, Storage, Violation};
@@ -23,8 +24,6 @@ pub struct Story {
     pub help: Option<&'static str>,
     /// What led up to the fault, in the order that it happened.
     pub notes: Vec<Note>,
-    /// The branch of the borrow tree that leads to the pointer, if the notes skip part of it.
-    pub derivation: Option<String>,
 }
 
 pub struct Note {
@@ -36,22 +35,28 @@ struct Teller<'a> {
     violation: &'a Violation,
     locate: Locate<'a>,
     fault: &'a Fault<'a>,
-    current_directory: &'a Path,
     story: Story,
 }
 
-pub fn tell(
-    violation: &Violation,
-    locate: Locate,
-    fault: &Fault,
-    current_directory: &Path,
-) -> Story {
-    let mut teller =
-        Teller { violation, locate, fault, current_directory, story: Story::default() };
+pub fn tell(violation: &Violation, locate: Locate, fault: &Fault) -> Story {
+    let mut teller = Teller { violation, locate, fault, story: Story::default() };
     teller.story.label = teller.label();
     teller.note_allocation();
     teller.explain(&violation.problem);
     teller.story
+}
+
+fn name(place: Place, locate: Locate) -> Option<String> {
+    locate(place)?.name.map(|name| super::symbols::demangle(&name))
+}
+
+/// A short name for an allocation.
+pub fn memory_name(allocation: &Allocation, locate: Locate) -> String {
+    match (allocation.storage, name(allocation.made, locate)) {
+        (Storage::Heap(_), _) => "the heap block".into(),
+        (_, Some(name)) => format!("`{name}`"),
+        (storage, None) => format!("the {}", storage_noun(storage)),
+    }
 }
 
 fn bytes(count: usize) -> String {
@@ -72,6 +77,9 @@ fn noun(action: Action) -> &'static str {
 
 impl Teller<'_> {
     fn explain(&mut self, problem: &Problem) {
+        if self.explain_declared(problem) {
+            return;
+        }
         match problem {
             Problem::Invalidated { culprit, by } => self.invalidated(culprit, *by),
             Problem::WriteThroughShared { culprit } => self.write_through_shared(culprit),
@@ -110,7 +118,7 @@ impl Teller<'_> {
 
     /// The variable or function that a place declares.
     fn name(&self, place: Place) -> Option<String> {
-        (self.locate)(place)?.name.map(|name| super::symbols::demangle(&name))
+        name(place, self.locate)
     }
 
     /// Adds a note whose text leads up to a place.
@@ -125,13 +133,8 @@ impl Teller<'_> {
         self.violation.address.wrapping_sub(allocation.start) as isize
     }
 
-    /// A short name for the allocation.
     fn memory(&self, allocation: &Allocation) -> String {
-        match (allocation.storage, self.name(allocation.made)) {
-            (Storage::Heap(_), _) => "the heap block".into(),
-            (_, Some(name)) => format!("`{name}`"),
-            (storage, None) => format!("the {}", storage_noun(storage)),
-        }
+        memory_name(allocation, self.locate)
     }
 
     fn label(&self) -> String {
@@ -189,5 +192,8 @@ fn storage_noun(storage: Storage) -> &'static str {
         Storage::Global => "static",
         Storage::Constant => "constant",
         Storage::ThreadLocal => "thread-local",
+        Storage::Block => "pool block",
+        Storage::SharedBorrow => "shared borrow",
+        Storage::UniqueBorrow => "unique borrow",
     }
 }

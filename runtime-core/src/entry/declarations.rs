@@ -1,0 +1,177 @@
+//! The core's side of the functions in `bsan.h`. The wrapper gives each its pointer's provenance.
+
+use std::ptr::null;
+
+use bsan_abi::{Provenance, RetagInfo, Site};
+
+use super::{Attempt, Outcome, enter, place_of, run};
+use crate::cells::Layout;
+use crate::declared::{self, Declaration};
+use crate::local::Local;
+use crate::node::Id;
+use crate::report::digging;
+use crate::tree::{Mark, NewReference, Tree, Verdict, state};
+use crate::violation::{Action, Problem, Storage};
+use crate::{system, watch, wildcard};
+
+/// Stands for the call in progress.
+const CALLER: *const Site = null();
+
+/// The allocation that a pointer points into, and its node unless it is a wildcard.
+fn allocation_of(address: usize, word: Provenance) -> Option<(Tree, Option<Id>)> {
+    match word {
+        Provenance::WILDCARD => wildcard::allocation_at(address).map(|tree| (tree, None)),
+        _ => Tree::of(word).map(|(tree, via)| (tree, Some(via))),
+    }
+}
+
+/// Checks that the bytes lie in the pointer's allocation, if it has one, and gives them a new one.
+fn declare(
+    local: &mut Local,
+    attempt: Attempt,
+    outer: Provenance,
+    storage: Storage,
+    protect: impl FnOnce(&Tree, &mut Local, Id) -> Verdict<Option<Id>>,
+) -> Outcome<Provenance> {
+    let Attempt { event, address, size } = attempt;
+    let (owner, via) = allocation_of(address, outer).unzip();
+    let mut protector = None;
+    if let Some((tree, via)) = owner.as_ref().zip(via.flatten()) {
+        match tree.locate(address, size).and_then(|_| protect(tree, local, via)) {
+            Ok(node) => protector = node,
+            Err(problem) => {
+                return attempt.fail_in(tree, Some(via), problem).map(|()| Provenance::UNKNOWN);
+            }
+        }
+    } else {
+        attempt.check_untracked(outer)?;
+    }
+    let bytes = address..address.saturating_add(size);
+    let declaration = Declaration { bytes, storage, outer, protector, place: event.place };
+    Ok(declared::begin(local, owner.as_ref(), declaration))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_declare_block(address: usize, size: usize, pool: Provenance) -> Provenance {
+    enter(|thread, local| {
+        // An allocator may cast a block's pointer to an integer, and from that reach its whole pool.
+        wildcard::expose(local, address, pool);
+        allocation_of(address, pool).inspect(|(tree, _)| tree.loosen());
+        let attempt = Attempt::new(thread, Action::Allocate, CALLER, address, size);
+        declare(local, attempt, pool, Storage::Block, |_, _, _| Ok(None))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_declare_borrow(
+    address: usize,
+    size: usize,
+    lender: Provenance,
+    is_unique: bool,
+) -> Provenance {
+    enter(|thread, local| {
+        let attempt = Attempt::new(thread, Action::Retag, CALLER, address, size);
+        let kind = if is_unique { RetagInfo::MUTABLE } else { 0 };
+        let info =
+            RetagInfo(kind | crate::tree::DECLARED | RetagInfo::PROTECTED | RetagInfo::FREEZE);
+        let place = attempt.event.place;
+        let new = NewReference { address, size, info, cells: Layout::ALL_CELL, place };
+        let storage = if is_unique { Storage::UniqueBorrow } else { Storage::SharedBorrow };
+        declare(local, attempt, lender, storage, |tree, local, via| protect(tree, local, via, new))
+    })
+}
+
+/// The borrower's own accesses go to another allocation, so a unique borrow writes all its bytes now.
+fn protect(tree: &Tree, local: &mut Local, via: Id, new: NewReference) -> Verdict<Option<Id>> {
+    let node = tree.retag(local, via, new)?;
+    let mut written = Ok(());
+    if new.info.has(RetagInfo::MUTABLE) && new.size > 0 {
+        let bytes = tree.locate(new.address, new.size)?;
+        written = tree.write(local, node, bytes, Mark::new(Action::Write, new.place));
+    }
+    if tree.is_watched() {
+        watch::retagged(local, tree, [via, node], new);
+    }
+    let protector = (node != via).then_some(node);
+    if let Some(protector) = protector.filter(|_| written.is_err()) {
+        declared::unprotect(tree, local, protector, new.place);
+    }
+    written.map(|()| protector)
+}
+
+/// Ends the block or borrow that a pointer belongs to, or else the newest that starts at its address.
+/// Returns the provenance that it was declared through.
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_declare_end(address: usize, word: Provenance, is_borrow: bool) -> Provenance {
+    enter(|thread, local| {
+        let place = place_of(thread, CALLER);
+        let is_of_kind = |(tree, _): &(Tree, Id)| match tree.root.storage() {
+            Storage::Block => !is_borrow,
+            Storage::SharedBorrow | Storage::UniqueBorrow => is_borrow,
+            _ => false,
+        };
+        let Some((tree, via)) = Tree::of(word).filter(is_of_kind) else {
+            let Some((part, is_alone)) = declared::newest_at(address, is_borrow) else {
+                return Ok(word);
+            };
+            declared::release(local, address, part, place);
+            // Of several borrows, another than the newest may be meant.
+            if is_alone || !is_borrow {
+                declared::end(local, part.root, place);
+            }
+            return Ok(word);
+        };
+        let (start, root) = (tree.start(), tree.root.word());
+        let is_dead = tree.state().has(state::DEAD);
+        if is_dead || (!is_borrow && address != start) {
+            let problem = if is_dead { Problem::Dangling } else { Problem::InvalidFree };
+            let attempt = Attempt::new(thread, Action::Free, CALLER, address, tree.size());
+            return attempt.fail_in(&tree, Some(via), problem.into()).map(|()| Provenance::UNKNOWN);
+        }
+        let part = declared::find(&tree);
+        drop(tree);
+        part.inspect(|&part| declared::release(local, start, part, place));
+        declared::end(local, root, place);
+        Ok(part.map_or(Provenance::UNKNOWN, |part| part.outer))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_declare_reset(address: usize, size: usize, pool: Provenance) {
+    run(|thread, local| {
+        let owner = allocation_of(address, pool).map(|(tree, _)| tree);
+        let bytes = address..address.saturating_add(size);
+        declared::end_blocks(local, owner.as_ref(), bytes, place_of(thread, CALLER));
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_find_outer(word: Provenance) -> Provenance {
+    enter(|_, _| {
+        let is_live_part = |(tree, _): &(Tree, Id)| {
+            tree.root.storage().is_declared() && !tree.state().has(state::DEAD)
+        };
+        Ok(match Tree::of(word).filter(is_live_part) {
+            Some((tree, _)) => declared::find(&tree).map_or(Provenance::UNKNOWN, |part| part.outer),
+            None => word,
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_show_tree(address: usize, word: Provenance) {
+    run(|thread, local| {
+        system::keeping_errno(|| {
+            digging::print_heading(place_of(thread, CALLER));
+            match allocation_of(address, word) {
+                Some((tree, via)) => {
+                    tree.flush(local);
+                    digging::print_tree(&tree, via, address);
+                }
+                None => digging::print_untracked(word),
+            }
+        });
+        Ok(())
+    });
+}

@@ -1,0 +1,132 @@
+//! Stops the program for a debugger: after a report, or when it arrives at a line.
+//!
+//! The runtime sees a line only through its checks. So an arrival begins with the line's first
+//! check, and the next begins when that check is made again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Operation;
+use super::line::{Places, SourceLine};
+use crate::lock::Lock;
+use crate::options;
+use crate::report::{digging, output};
+use crate::tree::Tree;
+use crate::violation::Event;
+
+/// The value of the option `stop_at`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Never,
+    AtReport,
+    At(SourceLine),
+}
+
+impl Stop {
+    pub fn parse(text: &[u8]) -> Result<Self, String> {
+        match text {
+            b"never" => Ok(Self::Never),
+            b"report" => Ok(Self::AtReport),
+            _ => {
+                SourceLine::parse(text).map(Self::At).ok_or("`never`, `report` or FILE:LINE".into())
+            }
+        }
+    }
+}
+
+pub struct Arrivals {
+    places: Places,
+    count: u64,
+    /// Each thread's latest.
+    latest: BTreeMap<i32, Arrival>,
+}
+
+struct Arrival {
+    first: Event,
+    /// The calls in progress at `first`. Library code that the line calls shares the line's place, so
+    /// only these tell a loop's next turn from more of the same turn.
+    calls: Vec<usize>,
+    has_left_line: bool,
+}
+
+/// It is locked after a tree, never before.
+pub static ARRIVALS: Lock<Arrivals> =
+    Lock::new(Arrivals { places: Places::new(), count: 0, latest: BTreeMap::new() });
+
+impl Arrivals {
+    /// Returns whether the event begins an arrival.
+    fn see(&mut self, event: Event, line: &SourceLine) -> bool {
+        // SAFETY: `gettid` has no preconditions.
+        let thread = unsafe { libc::gettid() };
+        let is_on_line = self.places.is_on(event.place, line);
+        let is_new = match self.latest.get_mut(&thread) {
+            None => is_on_line,
+            Some(latest) => {
+                latest.has_left_line |= !is_on_line;
+                latest.first == event && (latest.has_left_line || latest.calls == digging::calls())
+            }
+        };
+        if is_new {
+            self.count += 1;
+            let arrival = Arrival { first: event, calls: digging::calls(), has_left_line: false };
+            self.latest.insert(thread, arrival);
+        }
+        is_new
+    }
+}
+
+pub(super) fn count(tree: &Tree, operation: &Operation) {
+    let options = options::get();
+    let Stop::At(line) = &options.stop_at else { return };
+    let mut arrivals = ARRIVALS.lock();
+    let is_due = arrivals.see(operation.event, line) && arrivals.count == options.stop_arrival;
+    drop(arrivals);
+    if is_due {
+        output::to_stderr(&format!("bsan: arrival {} at {line}\n", options.stop_arrival));
+        let pointer = operation.made.or(operation.via);
+        digging::print_tree(tree, pointer, tree.start() + operation.bytes.start);
+        enter_debugger();
+    }
+}
+
+pub fn at_report() {
+    if options::get().stop_at == Stop::AtReport {
+        enter_debugger();
+    }
+}
+
+pub(super) extern "C" fn warn_if_not_reached() {
+    let options = options::get();
+    let count = ARRIVALS.lock().count;
+    if let Stop::At(line) = &options.stop_at
+        && count < options.stop_arrival
+    {
+        output::to_stderr(&format!(
+            "warning: bsan did not stop at {line}: it saw {count} of {} arrivals there. \
+             Only a line that makes a check is seen\n",
+            options.stop_arrival
+        ));
+    }
+}
+
+fn is_being_debugged() -> bool {
+    let status = std::fs::read("/proc/thread-self/status").unwrap_or_default();
+    let mut lines = status.split(|byte| *byte == b'\n');
+    lines
+        .find_map(|line| line.strip_prefix(b"TracerPid:"))
+        .is_some_and(|id| id.trim_ascii() != b"0")
+}
+
+fn enter_debugger() {
+    if !is_being_debugged() {
+        // SAFETY: it only lets this user's other processes attach, which Yama may otherwise forbid.
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY, 0, 0, 0) };
+        let id = std::process::id();
+        output::to_stderr(&format!("bsan: waiting for a debugger, such as `gdb -p {id}`\n"));
+        while !is_being_debugged() {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+    // SAFETY: the debugger takes the trap. Unlike `raise`, it cannot be blocked.
+    unsafe { std::arch::asm!("int3", "nop") };
+}

@@ -1,0 +1,40 @@
+// The traces that reports end with. Their output is what is tested.
+//@checked: auxiliary/fill.c
+//@env: BSAN_OPTIONS=trace=1
+include!("../../support/cases.rs");
+
+unsafe extern "C" {
+    fn fill(bytes: *mut u8, count: i32);
+    fn show(pointer: *const u8);
+}
+
+#[inline(never)]
+fn first(bytes: &[u8; 8]) -> *const u8 {
+    &bytes[0]
+}
+
+fn across_languages() {
+    let mut buffer = [0u8; 8];
+    let raw = &raw mut buffer;
+    let head = first(unsafe { &*raw });
+    observe(unsafe { *head });
+    unsafe { fill(raw.cast(), 6) };
+    observe(unsafe { *head }); //~ ERROR: invalidated
+}
+
+fn after_free() {
+    let block = unsafe { std::alloc::alloc(std::alloc::Layout::new::<u32>()) };
+    unsafe { fill(block, 4) };
+    unsafe { std::alloc::dealloc(block, std::alloc::Layout::new::<u32>()) };
+    observe(unsafe { *block }); //~ ERROR: use after free
+}
+
+fn on_two_threads() {
+    let mut flag = 0u8;
+    let pointer = std::sync::atomic::AtomicPtr::new(&raw mut flag);
+    unsafe { fill(&raw mut flag, 1) };
+    std::thread::spawn(move || unsafe { fill(pointer.into_inner(), 1) }).join().unwrap();
+    unsafe { show(&raw const flag) };
+}
+
+cases![across_languages, after_free, on_two_threads];
