@@ -1,6 +1,7 @@
 //! The project's chores. `./xb` builds this crate and `cargo-bsan`, then starts it.
 
 mod dist;
+mod ecosystem;
 mod fix;
 mod install;
 mod lint;
@@ -25,6 +26,8 @@ Usage: ./xb COMMAND
   stats [--json FILE] [FILTER...]
                   Run the UI suite, and count right and wrong verdicts by topic
   fix [--yes]     Run the known misses, and offer to move those that now behave
+  ecosystem [--again] [--summary] [--limit SECONDS] [--dir FOLDER] [CRATE...]
+                  Run the tests of published crates, plain and checked
   lint            Check formatting, and run clippy
   dist            Pack `cargo bsan` into an archive in target/dist
   install [ARGS...]
@@ -48,6 +51,7 @@ fn dispatch(args: &[OsString]) -> Result<()> {
         "test" => test::run(args),
         "stats" => stats::run(args),
         "fix" => fix::run(args),
+        "ecosystem" => ecosystem::run(args),
         "dist" => dist::run(args),
         "lint" => lint::run(args),
         "install" => install::run(args),
@@ -79,13 +83,18 @@ fn cargo() -> Command {
     command
 }
 
+/// Sets up one thing that `cargo bsan setup --print` can name, and returns its path.
+fn setup_path(name: &str) -> Result<PathBuf> {
+    let mut ask = cargo_bsan();
+    ask.args(["setup", "--print", name]).stderr(Stdio::inherit());
+    let answer = ask.output().context("cannot start cargo-bsan")?;
+    ensure!(answer.status.success(), "the set-up failed");
+    Ok(str::from_utf8(&answer.stdout)?.trim_end().into())
+}
+
 /// Cargo, told where the headers are that the plugin's build script needs.
 fn cargo_with_llvm() -> Result<Command> {
-    let mut ask = cargo_bsan();
-    ask.args(["setup", "--print", "llvm-bin"]).stderr(Stdio::inherit());
-    let answer = ask.output().context("cannot start cargo-bsan")?;
-    ensure!(answer.status.success(), "LLVM is needed to build the plugin");
-    let tools = Path::new(str::from_utf8(&answer.stdout)?.trim_end());
+    let tools = setup_path("llvm-bin").context("LLVM is needed to build the plugin")?;
     let mut command = cargo();
     command.env("BSAN_LLVM_INCLUDE", tools.with_file_name("include"));
     Ok(command)

@@ -72,7 +72,7 @@ fn count(records: &[Record]) -> Statistics<'_> {
 }
 
 /// `None` outside a git checkout.
-fn commit() -> Option<String> {
+pub fn commit() -> Option<String> {
     let mut git = Command::new("git");
     let output = git.args(["rev-parse", "HEAD"]).current_dir(crate::root()).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())

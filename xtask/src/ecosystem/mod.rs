@@ -1,0 +1,143 @@
+//! `xb ecosystem`: runs the tests of published crates, plain and checked, and compares the two.
+
+mod build;
+mod harness;
+mod list;
+mod results;
+mod source;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use self::build::Mode;
+use self::harness::{Harness, Verdict};
+use self::list::Suite;
+use self::results::{Results, Run};
+
+struct Options {
+    /// Holds sources, builds, logs and results.
+    directory: PathBuf,
+    /// The CPU time that one test may take.
+    limit: Duration,
+    /// Repeats checked runs that have a result.
+    again: bool,
+    /// Runs nothing.
+    summary: bool,
+    names: Vec<String>,
+}
+
+impl Options {
+    fn parse(args: &[OsString]) -> Result<Self> {
+        let mut options = Options {
+            directory: crate::root().join("target/ecosystem"),
+            limit: Duration::from_secs(60),
+            again: false,
+            summary: false,
+            names: Vec::new(),
+        };
+        let mut args = args.iter();
+        while let Some(arg) = args.next() {
+            match &*arg.to_string_lossy() {
+                "--again" => options.again = true,
+                "--summary" => options.summary = true,
+                "--dir" => {
+                    options.directory =
+                        std::path::absolute(args.next().context("--dir needs a folder")?)?;
+                }
+                "--limit" => {
+                    let seconds = args.next().and_then(|arg| arg.to_str()?.parse().ok());
+                    let seconds = seconds.filter(|&seconds| seconds > 0);
+                    options.limit =
+                        Duration::from_secs(seconds.context("--limit needs whole seconds")?);
+                }
+                flag if flag.starts_with('-') => bail!("unknown flag {flag}"),
+                name => options.names.push(name.to_owned()),
+            }
+        }
+        Ok(options)
+    }
+}
+
+pub fn run(args: &[OsString]) -> Result<()> {
+    let options = Options::parse(args)?;
+    let suites = list::select(&options.names)?;
+    let mut all = Vec::new();
+    for suite in suites {
+        let path = options.directory.join("results").join(format!("{}.json", suite.name));
+        let mut results = Results::load(&path, suite)?;
+        if !options.summary {
+            complete(&mut results, &path, &options)
+                .with_context(|| format!("running {}", results.suite.name))?;
+        }
+        all.push(results);
+    }
+    let summary = results::summarise(&all);
+    summary.print();
+    if options.summary {
+        return Ok(());
+    }
+    results::save(&options.directory.join("summary.json"), &summary)?;
+    println!("\nResults and logs are in {}", options.directory.display());
+    ensure!(summary.is_clean(), "some checked runs differ from the plain ones");
+    Ok(())
+}
+
+/// Does whichever of the two runs is missing, and saves each as it ends.
+fn complete(results: &mut Results, path: &Path, options: &Options) -> Result<()> {
+    if results.checked.is_some() && !options.again {
+        return Ok(());
+    }
+    let package = source::prepare(&results.suite, &options.directory)?;
+    if results.plain.as_ref().is_none_or(|plain| plain.passed().next().is_none()) {
+        results.plain = Some(run_suite(&results.suite, &package, None, options)?);
+        results::save(path, results)?;
+    }
+    if let Some(plain) = results.plain.as_ref().filter(|plain| plain.passed().next().is_some()) {
+        results.checked = Some(run_suite(&results.suite, &package, Some(plain), options)?);
+        results::save(path, results)?;
+    }
+    Ok(())
+}
+
+/// A plain run takes every test. A checked one follows it, and takes those that passed.
+fn run_suite(suite: &Suite, package: &Path, plain: Option<&Run>, options: &Options) -> Result<Run> {
+    let mode = if plain.is_some() { Mode::Checked } else { Mode::Plain };
+    eprintln!("{} {}: {}", suite.name, suite.version, mode.name());
+    let logs = options.directory.join("logs");
+    fs::create_dir_all(&logs)?;
+    let log = logs.join(format!("{}.{}.log", suite.name, mode.name()));
+    fs::write(&log, "")?;
+
+    let mut run = Run { commit: crate::stats::commit(), ..Run::default() };
+    let before = harness::cpu_of_children();
+    let programs = build::tests(suite, package, mode, &options.directory, &log)?;
+    run.build_seconds = (harness::cpu_of_children() - before).as_secs_f64();
+
+    for (target, program) in &programs {
+        let harness = Harness { program, package, log: &log, limit: options.limit };
+        let tests: BTreeSet<String> = match plain {
+            Some(plain) => {
+                plain.passed().filter(|id| id.0 == target).map(|id| id.1.into()).collect()
+            }
+            None => harness.list(&suite.skip)?,
+        };
+        let (verdicts, mut time) = harness.run(tests)?;
+        if mode == Mode::Plain && verdicts.values().any(Verdict::is_failure) {
+            // The time must be that of the tests which the checked run will take.
+            let passed = verdicts.iter().filter(|(_, verdict)| **verdict == Verdict::Passed);
+            time = harness.run(passed.map(|(test, _)| test.clone()).collect())?.1;
+        }
+        run.test_seconds += time.as_secs_f64();
+        run.verdicts.insert(target.clone(), verdicts);
+    }
+    for (target, test) in plain.into_iter().flat_map(Run::passed) {
+        let verdicts = run.verdicts.entry(target.to_owned()).or_default();
+        verdicts.entry(test.to_owned()).or_insert(Verdict::NotBuilt);
+    }
+    Ok(run)
+}
