@@ -17,7 +17,7 @@ static LLVM: LazyLock<PathBuf> = LazyLock::new(|| tools::setup("llvm-bin").unwra
 
 fn main() -> Result<ExitCode> {
     let mut trials = Vec::new();
-    for entry in WalkDir::new(repository().join("llvm-pass")).sort_by_file_name() {
+    for entry in WalkDir::new(repository().join("llvm-pass/tests")).sort_by_file_name() {
         let path = entry?.into_path();
         if path.extension().is_some_and(|extension| extension == "ll") {
             let name = path.strip_prefix(repository())?.display().to_string();

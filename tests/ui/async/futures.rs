@@ -124,16 +124,17 @@ fn invalidated_while_suspended() {
     finish(future);
 }
 
+/// Passing the future on retags the reference that it holds into its old place.
 fn moved_after_polling() {
     let mut future = Box::new(async {
         let mut state = 1u32;
         let held = &mut state;
         pause().await;
-        *held = 2; //~ ERROR: use after free
+        *held = 2;
     });
     step(unsafe { Pin::new_unchecked(&mut *future) });
     let moved = (move || *future)();
-    finish(moved);
+    finish(moved); //~ ERROR: use after free
 }
 
 cases![

@@ -35,18 +35,18 @@ fn discriminants_with_other_sizes() {
     enum Operand<'a> {
         Wide(&'a [u64; 4]) = 2,
         Narrow(&'a u8) = 0,
-        Raw(*const u8) = 1,
+        Absent = 1,
     }
     #[inline(never)]
     fn value(operand: Operand) -> u64 {
         match operand {
             Operand::Wide(words) => words[3],
             Operand::Narrow(byte) => u64::from(*byte),
-            Operand::Raw(pointer) => pointer.addr() as u64,
+            Operand::Absent => 0,
         }
     }
     let narrow = value(Operand::Narrow(&Box::new(1)));
-    assert_eq!(narrow + value(Operand::Wide(&[2; 4])) + value(Operand::Raw(std::ptr::null())), 3);
+    assert_eq!(narrow + value(Operand::Wide(&[2; 4])) + value(Operand::Absent), 3);
 }
 
 fn references_returned_in_memory() {

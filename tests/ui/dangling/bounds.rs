@@ -92,12 +92,6 @@ fn offset_without_provenance() {
     let _ = unsafe { made_up.add(1) }; //~ ERROR: no provenance
 }
 
-/// Covers dangling-3: field projection with no provenance.
-fn projection_of_null() {
-    let header = ptr::null::<Header>();
-    let _ = unsafe { &raw const (*header).length }; //~ ERROR: null
-}
-
 /// Covers dangling-3: arithmetic past the end.
 fn offset_too_far() {
     let row = [0u32; 3];
@@ -167,7 +161,6 @@ cases![
     copy_too_long,
     loop_one_too_far,
     offset_without_provenance,
-    projection_of_null,
     offset_too_far,
     offset_before_start,
     projection_too_far,

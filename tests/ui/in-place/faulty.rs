@@ -47,15 +47,15 @@ fn write_moved_source() {
 
 /// Covers in-place-3: moving one local twice.
 fn moved_twice() {
-    fn consume(_one: Quad, _two: Quad) {} //~ ERROR: moved argument or return value
-    caller!(|unit, quad, alias| unit = consume(Move(quad), Move(*alias)));
+    fn consume(_one: Quad, _two: Quad) {}
+    caller!(|unit, quad, alias| unit = consume(Move(quad), Move(*alias))); //~ ERROR: moved argument or return value
     call();
 }
 
 /// Covers in-place-3: as both argument and destination.
 fn argument_and_destination() {
-    fn relay(quad: Quad) -> Quad { quad } //~ ERROR: moved argument or return value
-    caller!(|unit, quad, alias| quad = relay(Move(*alias)));
+    fn relay(quad: Quad) -> Quad { quad }
+    caller!(|unit, quad, alias| quad = relay(Move(*alias))); //~ ERROR: moved argument or return value
     call();
 }
 

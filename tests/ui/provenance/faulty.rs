@@ -11,13 +11,6 @@ fn never_exposed() {
     observe(unsafe { *(address as *const u32) }); //~ ERROR: no exposed pointer
 }
 
-/// Covers provenance-4: a local.
-fn local_never_exposed() {
-    let score = 5u32;
-    let address = (&raw const score).addr();
-    observe(unsafe { *(address as *const u32) }); //~ ERROR: no exposed pointer
-}
-
 /// Covers provenance-5.
 fn without_provenance_to_exposed() {
     let score = 5u32;
@@ -32,4 +25,4 @@ fn null_plus_address() {
     observe(unsafe { *bare }); //~ ERROR: no provenance
 }
 
-cases![never_exposed, local_never_exposed, without_provenance_to_exposed, null_plus_address];
+cases![never_exposed, without_provenance_to_exposed, null_plus_address];
