@@ -98,7 +98,7 @@ impl Compiler<'_> {
         Ok(output)
     }
 
-    fn compiler_for(&self, source: &Path, checked: bool) -> Command {
+    pub fn compiler_for(&self, source: &Path, checked: bool) -> Command {
         let mut command;
         if is_rust(source) {
             command = Command::new(&self.tools.rustc);

@@ -3,6 +3,7 @@
 mod dist;
 mod ecosystem;
 mod fix;
+mod generate;
 mod install;
 mod lint;
 mod stats;
@@ -28,6 +29,8 @@ Usage: ./xb COMMAND
   fix [--yes]     Run the known misses, and offer to move those that now behave
   ecosystem [--again] [--summary] [--limit SECONDS] [--dir FOLDER] [CRATE...]
                   Run the tests of published crates, plain and checked
+  generate [--cases N] [--seed N] [--profile NAME] [--jobs N] [--shrink N]
+                  Hold random programs against the textbook model, and shrink what disagrees
   lint            Check formatting, and run clippy
   dist            Pack `cargo bsan` into an archive in target/dist
   install [ARGS...]
@@ -52,6 +55,7 @@ fn dispatch(args: &[OsString]) -> Result<()> {
         "stats" => stats::run(args),
         "fix" => fix::run(args),
         "ecosystem" => ecosystem::run(args),
+        "generate" => generate::run(args),
         "dist" => dist::run(args),
         "lint" => lint::run(args),
         "install" => install::run(args),

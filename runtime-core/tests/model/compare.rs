@@ -10,9 +10,9 @@ use std::sync::{LazyLock, Mutex};
 use bsan_abi::{Provenance, RetagInfo};
 use bsan_core::testing::{self, Harness};
 use bsan_core::violation::Problem;
+use bsan_textbook::{Access, Kind, Pointer, ROOT, Retag, Tag, Textbook, Ub};
 
 use crate::script::{Cells, Collection, Script, Step, Via};
-use crate::textbook::{Access, Kind, Pointer, ROOT, Retag, Tag, Textbook, Ub};
 
 #[derive(Clone, Debug)]
 enum Operation {

@@ -7,7 +7,6 @@
 mod budgets;
 mod compare;
 mod script;
-mod textbook;
 
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 

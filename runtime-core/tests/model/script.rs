@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
+use bsan_textbook::{Access, Kind};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::Union;
-
-use crate::textbook::{Access, Kind};
 
 const MAX_STEPS: usize = 48;
 

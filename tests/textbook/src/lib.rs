@@ -10,7 +10,7 @@ use Permission::{Cell, Conflicted, Disabled, Frozen, Reserved, ReservedIm, Uniqu
 pub type Tag = usize;
 pub const ROOT: Tag = 0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pointer {
     Tagged(Tag),
     Wildcard,
@@ -38,13 +38,25 @@ pub struct Retag {
     pub cells: Option<Vec<Range<usize>>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Ub {
     Dangling,
     OutOfBounds,
     NoCandidate,
-    /// A permission forbids a local access, or a protector a foreign one or a deallocation.
-    Aliasing,
+    /// A local access to a Disabled node.
+    Invalidated,
+    /// A local write to a node that began as Frozen.
+    WriteThroughShared,
+    /// A local write to a node that was Unique, and that a foreign read froze.
+    WriteAfterFreeze,
+    /// A local write to a protected node that has seen a foreign read.
+    WriteAfterConflict,
+    /// A foreign read of a protected Unique node.
+    ReadOfProtected,
+    /// A foreign write to bytes that a protected node has accessed.
+    WriteToProtected,
+    /// A deallocation through a strongly protected node.
+    FreeOfProtected,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,25 +80,29 @@ enum Protector {
 struct Byte {
     permission: Permission,
     accessed: bool,
+    /// Serves only to name the error.
+    began_frozen: bool,
 }
 
 impl Byte {
     fn after_local(self, access: Access, protected: bool) -> Result<Self, Ub> {
         let permission = match (self.permission, access) {
-            (Disabled, _) | (Frozen, Write) => return Err(Ub::Aliasing),
-            (Conflicted, Write) if protected => return Err(Ub::Aliasing),
+            (Disabled, _) => return Err(Ub::Invalidated),
+            (Frozen, Write) if self.began_frozen => return Err(Ub::WriteThroughShared),
+            (Frozen, Write) => return Err(Ub::WriteAfterFreeze),
+            (Conflicted, Write) if protected => return Err(Ub::WriteAfterConflict),
             (ReservedIm | Reserved | Conflicted, Write) => Unique,
             (same, _) => same,
         };
-        Ok(Self { permission, accessed: true })
+        Ok(Self { permission, accessed: true, ..self })
     }
 
     fn after_foreign(self, access: Access, protected: bool) -> Result<Self, Ub> {
         let permission = match (self.permission, access) {
             (same @ (Cell | ReservedIm | Disabled), _) => same,
-            (_, Write) if protected && self.accessed => return Err(Ub::Aliasing),
+            (_, Write) if protected && self.accessed => return Err(Ub::WriteToProtected),
             (_, Write) => Disabled,
-            (Unique, Read) if protected => return Err(Ub::Aliasing),
+            (Unique, Read) if protected => return Err(Ub::ReadOfProtected),
             (Unique, Read) => Frozen,
             (Reserved, Read) if protected => Conflicted,
             (same, Read) => same,
@@ -114,7 +130,7 @@ pub struct Textbook {
 
 impl Textbook {
     pub fn new(size: usize) -> Self {
-        let bytes = vec![Byte { permission: Unique, accessed: true }; size];
+        let bytes = vec![Byte { permission: Unique, accessed: true, began_frozen: false }; size];
         let root = Node { path: vec![ROOT], exposed: false, protector: None, bytes };
         Self { size, freed: false, nodes: vec![root] }
     }
@@ -154,7 +170,7 @@ impl Textbook {
             if accessed {
                 self.access_byte(via, Read, at)?;
             }
-            bytes.push(Byte { permission, accessed });
+            bytes.push(Byte { permission, accessed, began_frozen: permission == Frozen });
         }
         let strength = if retag.kind == Kind::Box { Protector::Weak } else { Protector::Strong };
         let protector = retag.protected.then_some(strength);
@@ -164,6 +180,14 @@ impl Textbook {
 
     pub fn expose(&mut self, tag: Tag) {
         self.nodes[tag].exposed = true;
+    }
+
+    pub fn exposed_nodes(&self) -> usize {
+        self.nodes.iter().filter(|node| node.exposed).count()
+    }
+
+    pub fn is_freed(&self) -> bool {
+        self.freed
     }
 
     /// Ends the protectors of one call, which are given in order of birth.
@@ -188,7 +212,7 @@ impl Textbook {
                 && node.bytes.iter().any(|byte| byte.accessed && byte.permission != Cell)
         };
         if self.nodes.iter().any(is_held) {
-            return Err(Ub::Aliasing);
+            return Err(Ub::FreeOfProtected);
         }
         self.freed = true;
         Ok(())

@@ -1,0 +1,156 @@
+//! Checks many batches, counts what was checked, and shrinks the programs that disagree.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{fmt, fs, thread};
+
+use anyhow::{Context, Result};
+use bsan_tests::compile::Profile;
+use bsan_tests::tools::Tools;
+
+use crate::batch::{Batch, Collection, Disagreement};
+use crate::memory::Violation;
+use crate::program::Program;
+use crate::{grow, shrink};
+
+const PROGRAMS_PER_BATCH: u64 = 60;
+
+pub struct Campaign {
+    /// That of the first program. The others follow in order.
+    pub seed: u64,
+    /// Programs are added until there are this many.
+    pub cases: usize,
+    pub profiles: Vec<Profile>,
+    pub jobs: usize,
+    /// How many failing programs to shrink.
+    pub shrink: usize,
+    /// Receives a folder for each of those.
+    pub failures: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub programs: u64,
+    pub with_c: u64,
+    /// Cases, by their violation or the lack of one.
+    pub cases: BTreeMap<Option<Violation>, usize>,
+    /// The first disagreement of each failing program, by seed.
+    failures: BTreeMap<u64, Disagreement>,
+}
+
+impl Campaign {
+    pub fn run(&self) -> Result<Summary> {
+        let tools = Tools::get()?;
+        let summary = Mutex::new(Summary::default());
+        thread::scope(|scope| {
+            let start = |_| scope.spawn(|| self.work(&tools, &summary));
+            let workers: Vec<_> = (0..self.jobs).map(start).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+        })?;
+        let summary = summary.into_inner()?;
+        for (&seed, failure) in summary.failures.iter().take(self.shrink) {
+            let directory = self.failures.join(seed.to_string());
+            let shrunk = shrink_into(&tools, grow::program(seed), failure, &directory)?;
+            eprintln!("seed {seed}, shrunk in {}:\n  {shrunk}", directory.display());
+        }
+        Ok(summary)
+    }
+
+    fn work(&self, tools: &Tools, summary: &Mutex<Summary>) -> Result<()> {
+        let lock = || summary.lock().expect("a worker panicked");
+        // The lock is held while a batch is made, so that the seeds do not depend on the jobs.
+        while let Some((first_seed, batch)) = { self.next_batch(&mut lock()) } {
+            let directory = tempfile::tempdir()?;
+            for &profile in &self.profiles {
+                let checked = batch.check(
+                    tools,
+                    profile,
+                    &[Collection::Usual, Collection::Constant],
+                    directory.path(),
+                );
+                for failure in
+                    checked.with_context(|| format!("in the batch from seed {first_seed}"))?
+                {
+                    let seed = first_seed + failure.case.program as u64;
+                    lock().failures.entry(seed).or_insert_with(|| {
+                        eprintln!("seed {seed}, {failure}");
+                        failure
+                    });
+                }
+            }
+            eprintln!("checked the batch from seed {first_seed}: {} cases", batch.cases.len());
+        }
+        Ok(())
+    }
+
+    fn next_batch(&self, summary: &mut Summary) -> Option<(u64, Batch)> {
+        let first_seed = self.seed + summary.programs;
+        let mut programs = Vec::new();
+        while summary.total() < self.cases && (programs.len() as u64) < PROGRAMS_PER_BATCH {
+            let program = grow::program(self.seed + summary.programs);
+            let alone = Batch::new(&[&program]);
+            summary.programs += 1;
+            summary.with_c += u64::from(alone.sources.c.is_some());
+            for case in alone.cases {
+                *summary.cases.entry(case.verdict.violation()).or_default() += 1;
+            }
+            programs.push(program);
+        }
+        let programs: Vec<_> = programs.iter().collect();
+        (!programs.is_empty()).then(|| (first_seed, Batch::new(&programs)))
+    }
+}
+
+/// Each round builds all the candidates into one executable, and keeps the smallest that fails.
+fn shrink_into(
+    tools: &Tools,
+    mut program: Program,
+    failure: &Disagreement,
+    directory: &Path,
+) -> Result<String> {
+    let failures_of = |programs: &[&Program]| -> Result<Vec<Disagreement>> {
+        let all =
+            Batch::new(programs).check(tools, failure.profile, &[failure.collection], directory)?;
+        Ok(all.into_iter().filter(|other| other.is_like(failure)).collect())
+    };
+    loop {
+        let candidates = shrink::candidates(&program);
+        let failures = failures_of(&candidates.iter().collect::<Vec<_>>())?;
+        let failing = failures.iter().map(|failure| &candidates[failure.case.program]);
+        match failing.min_by_key(|candidate| shrink::size(candidate)) {
+            Some(smaller) => program = smaller.clone(),
+            None => break,
+        }
+    }
+    fs::remove_dir_all(directory)?;
+    let Some(last) = failures_of(&[&program])?.into_iter().next() else {
+        return Ok("it fails only beside the other programs of its batch".into());
+    };
+    fs::write(directory.join("outcome.txt"), format!("{last}\n\n{}", last.stderr))?;
+    Ok(last.to_string())
+}
+
+impl Summary {
+    pub fn total(&self) -> usize {
+        self.cases.values().sum()
+    }
+
+    pub fn failing_seeds(&self) -> Vec<u64> {
+        self.failures.keys().copied().collect()
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for (violation, count) in &self.cases {
+            writeln!(f, "{count:>8}  {}", violation.map_or("Correct".into(), Violation::name))?;
+        }
+        let Self { programs, with_c, failures, .. } = self;
+        let (cases, failures) = (self.total(), failures.len());
+        write!(
+            f,
+            "{cases} cases of {programs} programs ({with_c} with C); {failures} programs disagree"
+        )
+    }
+}

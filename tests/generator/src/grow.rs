@@ -1,0 +1,192 @@
+//! Grows a program that is correct on every input, one random statement at a time, and then adds
+//! statements that make it faulty on some.
+//!
+//! A statement may land anywhere, so a fault is often an access between the making of a reference
+//! and its use. That is the kind which a wrong simplification hides.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use bsan_textbook::Ub;
+use fastrand::Rng;
+
+use crate::interpret::{self, Verdict};
+use crate::memory::Violation;
+use crate::program::{Action, Block, Condition, Form, Function, INPUTS, Label, Program, Type};
+use crate::propose::{Features, Place, Proposer};
+
+const MAX_FAULTS: usize = 4;
+/// Of the faults that this many random statements cause, one is chosen.
+const TRIES_PER_FAULT: usize = 120;
+/// These leave a program as it is, mostly when only dull faults were found.
+const BLANK_LOTS: usize = 9;
+
+pub fn program(seed: u64) -> Program {
+    let mut rng = Rng::with_seed(seed);
+    let main = Function {
+        form: Form::Outlined,
+        entry: 0,
+        parameters: vec![],
+        body: vec![],
+        exit: 1,
+        drops_boxes: false,
+        result: None,
+    };
+    let word_bits = [8, 8, 32, 64][rng.usize(..4)];
+    let program = Program { word_bits, variables: vec![], functions: vec![main] };
+    let features = Features::random(&mut rng);
+    let mut grower = Grower { rng, features, program, next_label: 1 };
+    grower.start();
+    grower.grow();
+    grower.add_faults();
+    grower.program
+}
+
+struct Grower {
+    rng: Rng,
+    features: Features,
+    program: Program,
+    next_label: Label,
+}
+
+impl Grower {
+    fn proposer<'a>(&'a mut self, program: &'a mut Program, place: Place) -> Proposer<'a> {
+        let (rng, next_label) = (&mut self.rng, &mut self.next_label);
+        Proposer { rng, features: self.features, program, next_label, place }
+    }
+
+    fn start(&mut self) {
+        let mut program = self.program.clone();
+        for _ in 0..self.rng.usize(1..=2) {
+            let place = Place { function: 0, path: vec![], index: 0, variables: vec![] };
+            let mut proposer = self.proposer(&mut program, place);
+            let allocation = proposer.allocate().map(|action| proposer.labelled(action));
+            program.functions[0].body.extend(allocation);
+        }
+        self.program = program;
+    }
+
+    fn grow(&mut self) {
+        let size = self.rng.usize(8..=26);
+        for _ in 0..size * 20 {
+            let Some(grown) = self.changed(None) else { continue };
+            let is_correct = |input| matches!(verdict(&grown, input), Verdict::Correct(_));
+            if (0..INPUTS).all(is_correct) {
+                self.program = grown;
+                if self.program.statements().len() >= size {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn add_faults(&mut self) {
+        let mut inputs: Vec<_> = (0..INPUTS).collect();
+        self.rng.shuffle(&mut inputs);
+        for &input in &inputs[..MAX_FAULTS] {
+            if let Verdict::Correct(_) = verdict(&self.program, input) {
+                self.add_fault(input);
+            }
+        }
+    }
+
+    /// Half of the faults lie behind a test of the input. The others must depend on it by
+    /// themselves, unless the program is one of the few that are faulty on every input.
+    fn add_fault(&mut self, input: usize) {
+        let guard = self.rng.bool().then_some(input);
+        let is_unconditional = self.rng.u32(..100) < 12;
+        // By violation, and by whether an older statement is the one at fault.
+        let mut found = BTreeMap::new();
+        for _ in 0..TRIES_PER_FAULT {
+            let newest_label = self.next_label;
+            let Some(faulty) = self.changed(guard) else { continue };
+            let Verdict::Faulty(violation, label) = verdict(&faulty, input) else { continue };
+            let Entry::Vacant(entry) = found.entry((violation, label <= newest_label)) else {
+                continue;
+            };
+            let verdicts: Vec<_> = (0..INPUTS).map(|input| verdict(&faulty, input)).collect();
+            let has_correct = verdicts.iter().any(|verdict| matches!(verdict, Verdict::Correct(_)));
+            if (has_correct || is_unconditional) && !verdicts.contains(&Verdict::Unspecified) {
+                entry.insert(faulty);
+            }
+        }
+        let lots = |key: &(Violation, bool)| vec![*key; weight(key.0) * if key.1 { 2 } else { 1 }];
+        let urn: Vec<_> = found.keys().flat_map(lots).collect();
+        let drawn = urn.get(self.rng.usize(..urn.len() + BLANK_LOTS));
+        if let Some(faulty) = drawn.and_then(|key| found.remove(key)) {
+            self.program = faulty;
+        }
+    }
+
+    /// The program with one more statement, which runs only on the input `guard` if that is given,
+    /// or with another value returned.
+    fn changed(&mut self, guard: Option<usize>) -> Option<Program> {
+        let mut program = self.program.clone();
+        let place = self.rng.choice(places(&program))?;
+        let function = &program.functions[place.function];
+        let result = function.result.filter(|_| place.path.is_empty() && guard.is_none());
+        let new_result = result.filter(|_| self.rng.u32(..100) < 15);
+        let mut proposer = self.proposer(&mut program, place.clone());
+        if let Some((ty, _)) = new_result {
+            program.functions[place.function].result = Some(proposer.result(ty)?);
+            return Some(program);
+        }
+        let mut statement = proposer.statement()?;
+        if let Some(input) = guard {
+            let guarded = Action::If(Condition::InputIs(input), vec![statement], vec![]);
+            statement = proposer.labelled(guarded);
+        }
+        let mut block = &mut program.functions[place.function].body;
+        for (statement, inner) in place.path {
+            block = block[statement].action.blocks_mut().swap_remove(inner);
+        }
+        block.insert(place.index, statement);
+        Some(program)
+    }
+}
+
+/// Violations that are seldom within reach are taken when they are.
+fn weight(violation: Violation) -> usize {
+    match violation {
+        Violation::WrongFree | Violation::Model(Ub::OutOfBounds | Ub::WriteThroughShared) => 1,
+        Violation::Model(Ub::Invalidated | Ub::WriteToProtected) => 3,
+        Violation::UseAfterFree | Violation::DoubleFree => 4,
+        Violation::Model(Ub::WriteAfterFreeze | Ub::FreeOfProtected) => 10,
+        _ => 25,
+    }
+}
+
+fn verdict(program: &Program, input: usize) -> Verdict {
+    interpret::run(program, input).verdict
+}
+
+fn places(program: &Program) -> Vec<Place> {
+    fn add(places: &mut Vec<Place>, block: &Block, mut place: Place) {
+        for statement in block {
+            places.push(place.clone());
+            for (index, inner) in statement.action.blocks().into_iter().enumerate() {
+                let mut within = Place { index: 0, ..place.clone() };
+                within.path.push((place.index, index));
+                if let Action::Loop { counter, .. } = statement.action {
+                    within.variables.push(counter);
+                }
+                add(places, inner, within);
+            }
+            place.variables.extend(statement.action.defines());
+            place.index += 1;
+        }
+        // The end of a block sees the most variables.
+        places.extend([place.clone(), place]);
+    }
+    let mut places = Vec::new();
+    for (function, Function { parameters, body, .. }) in program.functions.iter().enumerate() {
+        add(
+            &mut places,
+            body,
+            Place { function, path: vec![], index: 0, variables: parameters.clone() },
+        );
+    }
+    let is_pointer = |&variable: &usize| program.variables[variable] != Type::Counter;
+    places.retain(|place| place.variables.iter().any(is_pointer));
+    places
+}

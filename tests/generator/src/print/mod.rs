@@ -1,0 +1,88 @@
+//! Prints programs as Rust and C, one statement to a line.
+
+mod c;
+mod rust;
+
+use std::collections::HashMap;
+
+use crate::program::{Condition, Form, Label, Number, Program};
+
+pub const RUST_FILE: &str = "programs.rs";
+pub const C_FILE: &str = "helpers.c";
+
+/// Many programs, for one executable.
+pub struct Sources {
+    pub rust: String,
+    /// `None` if all are pure Rust.
+    pub c: Option<String>,
+    /// The file and line of each label of each program.
+    pub lines: HashMap<(usize, Label), (&'static str, usize)>,
+}
+
+pub fn sources(programs: &[&Program]) -> Sources {
+    let (mut rust, mut c) = (Text::default(), Text::default());
+    c.line("#include <stdint.h>\n#include <stdlib.h>\n#include <string.h>");
+    let mut has_c = false;
+    for (index, program) in programs.iter().enumerate() {
+        (rust.program, c.program) = (index, index);
+        rust::program(&mut rust, program);
+        if program.called().iter().any(|&called| program.functions[called].form == Form::C) {
+            c::program(&mut c, program);
+            has_c = true;
+        }
+    }
+    let entries: Vec<_> = (0..programs.len()).map(|index| format!("p{index}::run")).collect();
+    rust.line(&format!("const PROGRAMS: &[fn(usize) -> u64] = &[{}];", entries.join(", ")));
+    rust.line(include_str!("../../prelude.rs"));
+    let in_rust = rust.lines.into_iter().map(|(label, line)| (label, (RUST_FILE, line)));
+    let in_c = c.lines.into_iter().map(|(label, line)| (label, (C_FILE, line)));
+    Sources { rust: rust.text, c: has_c.then_some(c.text), lines: in_rust.chain(in_c).collect() }
+}
+
+#[derive(Default)]
+struct Text {
+    text: String,
+    length: usize,
+    depth: usize,
+    /// The one being printed.
+    program: usize,
+    lines: Vec<((usize, Label), usize)>,
+}
+
+impl Text {
+    /// Indents by the braces that begin and end lines.
+    fn line(&mut self, line: &str) {
+        self.depth -= usize::from(line.starts_with('}'));
+        self.text.extend(std::iter::repeat_n("    ", self.depth).chain([line, "\n"]));
+        self.depth += usize::from(line.ends_with('{'));
+        self.length += 1 + line.matches('\n').count();
+    }
+
+    fn labelled(&mut self, label: Label, line: &str) {
+        self.line(line);
+        self.lines.push(((self.program, label), self.length));
+    }
+
+    /// The name of one of the program's functions, which is unique in the executable.
+    fn function(&self, index: usize) -> String {
+        format!("p{}_f{index}", self.program)
+    }
+}
+
+// Numbers and conditions are spelled alike in both languages. `k` is the input.
+
+fn number(number: Number) -> String {
+    match number {
+        Number::Constant(value) => value.to_string(),
+        Number::Bit { bit, least: 0 } => format!("((k >> {bit}) & 1)"),
+        Number::Bit { bit, least } => format!("(((k >> {bit}) & 1) + {least})"),
+        Number::Counter(counter) => format!("x{counter}"),
+    }
+}
+
+fn condition(condition: Condition) -> String {
+    match condition {
+        Condition::InputIs(input) => format!("k == {input}"),
+        Condition::Equal(left, right) => format!("{} == {right}", number(left)),
+    }
+}
