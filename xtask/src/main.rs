@@ -1,5 +1,6 @@
 //! The project's chores. `./xb` builds this crate and `cargo-bsan`, then starts it.
 
+mod bench;
 mod dist;
 mod ecosystem;
 mod fix;
@@ -31,6 +32,11 @@ Usage: ./xb COMMAND
                   Run the tests of published crates, plain and checked
   generate [--cases N] [--seed N] [--profile NAME] [--jobs N] [--shrink N]
                   Hold random programs against the textbook model, and shrink what disagrees
+  bench [ARGS...] Measure time, memory and build time; `bench --help` has more
+  dashboard [ARGS...]
+                  Make dashboard/index.html from the results of `bench` and `stats`
+  mutate [--check] [FILTER...]
+                  Break bsan one way at a time, and see whether a test notices
   lint            Check formatting, and run clippy
   dist            Pack `cargo bsan` into an archive in target/dist
   install [ARGS...]
@@ -56,6 +62,9 @@ fn dispatch(args: &[OsString]) -> Result<()> {
         "fix" => fix::run(args),
         "ecosystem" => ecosystem::run(args),
         "generate" => generate::run(args),
+        "bench" => bench::run(args),
+        "dashboard" => run_package("bsan-dashboard", args),
+        "mutate" => run_package("bsan-mutate", args),
         "dist" => dist::run(args),
         "lint" => lint::run(args),
         "install" => install::run(args),
@@ -102,6 +111,14 @@ fn cargo_with_llvm() -> Result<Command> {
     let mut command = cargo();
     command.env("BSAN_LLVM_INCLUDE", tools.with_file_name("include"));
     Ok(command)
+}
+
+/// Starts a chore that is a crate of its own, so that `xb` does not wait for its dependencies.
+fn run_package(package: &str, args: &[OsString]) -> Result<()> {
+    let mut cargo = Command::new("cargo");
+    cargo.args(["run", "--quiet", "--package", package, "--manifest-path"]);
+    Err(cargo.arg(root().join("Cargo.toml")).arg("--").args(args).exec())
+        .context("cannot start cargo")
 }
 
 fn run(command: &mut Command) -> Result<()> {

@@ -2,9 +2,9 @@
 
 mod build;
 mod harness;
-mod list;
+pub mod list;
 mod results;
-mod source;
+pub mod source;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;

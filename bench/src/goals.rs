@@ -1,0 +1,203 @@
+//! The limits that bsan's cost must keep, and its aims.
+
+use crate::results::{Group, MEMORY, Mode, Results, Run, WALL, WHOLE, figure};
+
+/// What the runtime may use beyond its multiple of the plain build's memory.
+const ALLOWANCE_MIB: f64 = 100.0;
+pub const ONE_THREAD: &str = "one-thread";
+pub const TWO_THREADS: &str = "two-threads";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    NotMeasured,
+    ReachesAim,
+    Passes,
+    Fails,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NotMeasured => "not measured",
+            Self::ReachesAim => "pass, aim reached",
+            Self::Passes => "pass",
+            Self::Fails => "FAIL",
+        }
+    }
+}
+
+pub struct Goal {
+    pub title: &'static str,
+    pub limit: String,
+    pub aim: f64,
+    /// The worst figure, and whose it is.
+    pub measured: String,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Copy)]
+enum Limit {
+    AtMost(f64),
+    WithAllowance(f64),
+    AtLeast(f64),
+}
+
+struct Reading<'a> {
+    program: Option<&'a str>,
+    /// `None` if a run failed.
+    ratio: Option<f64>,
+    /// The allowance, on the ratio's scale.
+    allowance: f64,
+}
+
+impl Reading<'_> {
+    fn overall(ratio: Option<f64>) -> Self {
+        Self { program: None, ratio, allowance: 0.0 }
+    }
+
+    fn verdict(&self, limit: Limit, aim: f64) -> Verdict {
+        let Some(ratio) = self.ratio else { return Verdict::Fails };
+        let (passes, reaches_aim) = match limit {
+            Limit::AtMost(limit) => (ratio <= limit, ratio <= aim),
+            Limit::WithAllowance(limit) => (ratio <= limit + self.allowance, ratio <= aim),
+            Limit::AtLeast(limit) => (ratio >= limit, ratio >= aim),
+        };
+        match (passes, reaches_aim) {
+            (true, true) => Verdict::ReachesAim,
+            (true, false) => Verdict::Passes,
+            (false, _) => Verdict::Fails,
+        }
+    }
+}
+
+pub fn judge(results: &Results) -> Vec<Goal> {
+    use Group::{Shapes, Workloads};
+    use Limit::{AtLeast, AtMost, WithAllowance};
+
+    let each = |group, ratio: &dyn Fn(&Run) -> Option<f64>| -> Vec<Reading> {
+        let runs = results.runs_of(group, Mode::Full);
+        runs.map(|run| {
+            let plain = results.beside(run, Mode::Plain, WHOLE).and_then(Run::cost);
+            let allowance = plain.map_or(0.0, |plain| ALLOWANCE_MIB / plain.peak_mib.median);
+            Reading { program: Some(&run.program), ratio: ratio(run), allowance }
+        })
+        .collect()
+    };
+    let mean = |mode| {
+        let mean = Reading::overall(results.mean_ratio(Workloads, mode, WALL));
+        Vec::from_iter(results.runs_of(Workloads, mode).next().map(|_| mean))
+    };
+    let time = |run: &Run| Some(results.ratio(run, WALL)?.median);
+    let memory = |run: &Run| Some(results.ratio(run, MEMORY)?.median);
+    let growth = |run: &Run| results.growth(run);
+    let builds = results.builds.iter();
+    let build = builds
+        .filter(|build| build.package == Workloads.to_string() && build.mode == Mode::Full)
+        .map(|build| Reading::overall(results.build_ratio(build)));
+    let threads = Vec::from_iter(throughput(results, Mode::Full).map(Reading::overall));
+
+    vec![
+        goal("Full checks, geometric mean", AtMost(3.0), 1.0, mean(Mode::Full)),
+        goal("Full checks, worst workload", AtMost(8.0), 2.0, each(Workloads, &time)),
+        goal("--nop, geometric mean", AtMost(1.0), 0.5, mean(Mode::Nop)),
+        goal("Peak memory, worst workload", WithAllowance(4.0), 2.0, each(Workloads, &memory)),
+        goal("Clean build", AtMost(6.0), 3.0, build.collect()),
+        goal("Time for ten times the work, worst shape", AtMost(20.0), 10.0, each(Shapes, &growth)),
+        goal("Peak memory, worst shape", WithAllowance(10.0), 4.0, each(Shapes, &memory)),
+        goal("Throughput of two threads against one", AtLeast(1.6), 1.9, threads),
+    ]
+}
+
+/// `None` if the two programs were not both run, and `Some(None)` if one failed.
+pub fn throughput(results: &Results, mode: Mode) -> Option<Option<f64>> {
+    let find = |name| results.runs_of(Group::Threads, mode).find(|run| run.program == name);
+    let costs = find(ONE_THREAD)?.cost().zip(find(TWO_THREADS)?.cost());
+    Some(costs.map(|(one, two)| 2.0 * one.wall_seconds.median / two.wall_seconds.median))
+}
+
+fn goal(title: &'static str, limit: Limit, aim: f64, readings: Vec<Reading>) -> Goal {
+    let verdict = |reading: &Reading| reading.verdict(limit, aim);
+    let size = |reading: &Reading| reading.ratio.unwrap_or(f64::INFINITY);
+    let worst = readings
+        .iter()
+        .max_by(|a, b| verdict(a).cmp(&verdict(b)).then(size(a).total_cmp(&size(b))));
+    let measured = worst.map_or_else(String::new, |worst| {
+        let ratio = worst.ratio.map_or_else(|| "a run failed".to_owned(), figure);
+        worst.program.map_or_else(|| ratio.clone(), |program| format!("{ratio} ({program})"))
+    });
+    let verdict = worst.map_or(Verdict::NotMeasured, verdict);
+    let limit = match limit {
+        Limit::AtMost(limit) => limit.to_string(),
+        Limit::WithAllowance(limit) => format!("{limit}, plus {ALLOWANCE_MIB} MiB"),
+        Limit::AtLeast(limit) => format!("at least {limit}"),
+    };
+    Goal { title, limit, aim, measured, verdict }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Verdict::{Fails, NotMeasured, Passes, ReachesAim};
+    use super::*;
+    use crate::results::{Cost, Outcome, Spread, TENTH};
+
+    fn run(group: Group, program: &str, mode: Mode, seconds: f64, mib: f64) -> Run {
+        let [wall_seconds, peak_mib] = [seconds, mib].map(|value| Spread::of([value].into_iter()));
+        let cost = Cost { repeats: 1, wall_seconds, cpu_seconds: wall_seconds, peak_mib };
+        let outcome = Outcome::Measured(cost);
+        Run { group, program: program.into(), mode, percent: WHOLE, outcome }
+    }
+
+    #[track_caller]
+    fn assert_goal(results: &Results, title: &str, measured: &str, verdict: Verdict) {
+        let goals = judge(results);
+        let goal = goals.iter().find(|goal| goal.title.starts_with(title)).unwrap();
+        assert_eq!((&*goal.measured, goal.verdict), (measured, verdict));
+    }
+
+    fn workloads() -> Results {
+        let runs = [
+            ("small", Mode::Plain, 2.0, 2.0),
+            ("small", Mode::Full, 1.0, 100.0),
+            ("large", Mode::Plain, 1.0, 200.0),
+            ("large", Mode::Full, 8.82, 901.0),
+        ];
+        let runs = runs.map(|(name, mode, time, mib)| run(Group::Workloads, name, mode, time, mib));
+        Results { runs: runs.into(), ..Results::default() }
+    }
+
+    #[test]
+    fn times_are_judged_by_their_geometric_mean_and_their_worst() {
+        assert_goal(&workloads(), "Full checks, geometric", "2.10", Passes);
+        assert_goal(&workloads(), "Full checks, worst", "8.82 (large)", Fails);
+        assert_goal(&workloads(), "--nop", "", NotMeasured);
+    }
+
+    #[test]
+    fn the_allowance_excuses_a_small_program_and_not_a_large_one() {
+        let mut results = workloads();
+        assert_goal(&results, "Peak memory, worst workload", "4.50 (large)", Fails);
+        results.runs.truncate(2);
+        assert_goal(&results, "Peak memory, worst workload", "50.0 (small)", Passes);
+    }
+
+    #[test]
+    fn a_run_that_failed_is_not_left_out() {
+        let mut results = workloads();
+        results.runs[3].outcome = Outcome::Failed("over 60 s".into());
+        assert_goal(&results, "Full checks, geometric", "a run failed", Fails);
+        assert_goal(&results, "Full checks, worst", "a run failed (large)", Fails);
+    }
+
+    #[test]
+    fn shapes_and_threads_are_compared_with_themselves() {
+        let runs = vec![
+            run(Group::Shapes, "deep", Mode::Full, 4.5, 1.0),
+            Run { percent: TENTH, ..run(Group::Shapes, "deep", Mode::Full, 0.5, 1.0) },
+            run(Group::Threads, ONE_THREAD, Mode::Full, 3.0, 1.0),
+            run(Group::Threads, TWO_THREADS, Mode::Full, 4.0, 1.0),
+        ];
+        let results = Results { runs, ..Results::default() };
+        assert_goal(&results, "Time for ten", "9.00 (deep)", ReachesAim);
+        assert_goal(&results, "Throughput", "1.50", Fails);
+    }
+}
