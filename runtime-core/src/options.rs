@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use crate::report::output;
+use crate::report::{self, output};
 use crate::watch::{Stop, Traced};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,12 @@ pub enum BacktraceStyle {
     Short,
     Full,
     Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +45,9 @@ pub struct Options {
     pub color: Color,
     pub backtrace: BacktraceStyle,
     pub log_path: Log,
+    pub log_format: Format,
+    /// `None` stops a program, but lets a test program go on to its other tests.
+    pub halt_on_error: Option<bool>,
     pub exitcode: u8,
     pub abort_on_error: bool,
     pub trace: Traced,
@@ -54,6 +63,8 @@ const DEFAULTS: Options = Options {
     color: Color::Auto,
     backtrace: BacktraceStyle::Short,
     log_path: Log::Stderr,
+    log_format: Format::Text,
+    halt_on_error: None,
     exitcode: 1,
     abort_on_error: false,
     trace: Traced::Nothing,
@@ -122,6 +133,18 @@ const DEFINITIONS: &[Definition] = &[
         },
     },
     Definition {
+        name: "halt_on_error",
+        default: "auto",
+        meaning: "1 stops at the first report, 0 carries on, and auto goes on to the next test",
+        set: |options, value| {
+            options.halt_on_error = match value {
+                b"auto" => None,
+                _ => Some(switch(value).map_err(|switch| format!("`auto`, or {switch}"))?),
+            };
+            Ok(())
+        },
+    },
+    Definition {
         name: "help",
         default: "0",
         meaning: "print this list at start-up",
@@ -132,6 +155,15 @@ const DEFINITIONS: &[Definition] = &[
         default: "1",
         meaning: "give an allocation a borrow tree only at its first reference",
         set: |options, value| switch(value).map(|on| options.lazy_trees = on),
+    },
+    Definition {
+        name: "log_format",
+        default: "text",
+        meaning: "text, or json for one line for each report",
+        set: |options, value| {
+            one_of(value, &[("text", Format::Text), ("json", Format::Json)])
+                .map(|format| options.log_format = format)
+        },
     },
     Definition {
         name: "log_path",
@@ -194,14 +226,16 @@ pub unsafe fn init(environment: *const *const c_char) {
     if environment.is_null() {
         return;
     }
-    let text = (0..)
+    let entries = (0..)
         // SAFETY: the walk stops at the array's null pointer.
         .map(|index| unsafe { *environment.add(index) })
         .take_while(|entry| !entry.is_null())
         // SAFETY: each entry before the null pointer is a C string.
-        .map(|entry| unsafe { CStr::from_ptr(entry) })
-        .find_map(|entry| entry.to_bytes().strip_prefix(b"BSAN_OPTIONS="));
-    match text.map(parse) {
+        .map(|entry| unsafe { CStr::from_ptr(entry) }.to_bytes());
+    let variable = |name: &str| {
+        entries.clone().find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+    };
+    match variable("BSAN_OPTIONS").map(parse) {
         None => {}
         Some(Ok(options)) => {
             let options = OPTIONS.get_or_init(|| options);
@@ -217,6 +251,7 @@ pub unsafe fn init(environment: *const *const c_char) {
             output::exit(USAGE_EXIT_CODE);
         }
     }
+    report::start(variable);
 }
 
 fn help() -> String {
@@ -326,10 +361,13 @@ mod tests {
     #[test]
     fn separators_quotes_and_repeats() {
         let text = b" exitcode=3,exitcode=9::log_path='/a b:c\xff' collect_interval=0\r\n\
-                     lazy_trees=no:color=\"never\":print_stats=true:backtrace=off:abort_on_error=1";
+                     lazy_trees=no:color=\"never\":print_stats=true:backtrace=off:abort_on_error=1 \
+                     halt_on_error=no log_format=json";
         let expected = Options {
             exitcode: 9,
             log_path: Log::File(OsStr::from_bytes(b"/a b:c\xff").into()),
+            log_format: Format::Json,
+            halt_on_error: Some(false),
             collect_interval: Some(0),
             lazy_trees: false,
             color: Color::Never,

@@ -32,7 +32,11 @@ fn enter(operation: impl FnOnce(&Thread, &mut Local) -> Outcome<Provenance>) -> 
     compiler_fence(SeqCst);
     let mut word = Provenance::UNKNOWN;
     if let Some(local) = local_of(thread).or_else(|| process::begin_thread(thread)) {
-        word = operation(thread, local).unwrap_or_else(|violation| report::fail(&violation));
+        word = operation(thread, local).unwrap_or_else(|violation| {
+            // If the program carries on, the operation is left out, which can only hide others.
+            report::fail(&violation);
+            Provenance::UNKNOWN
+        });
         if local.credit < 0 {
             collect(thread, local, word);
         }

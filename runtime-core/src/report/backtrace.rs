@@ -166,6 +166,13 @@ impl Backtrace {
         }
     }
 
+    /// The innermost function outside the standard library, if it may be the one at that place.
+    pub fn function_at(&self, place: &Location) -> Option<&str> {
+        let entry = self.entries.iter().find(|entry| entry.kind != Kind::Standard)?;
+        let is_elsewhere = entry.location.as_ref().is_some_and(|at| at.path != place.path);
+        (!is_elsewhere && !entry.function.starts_with("0x")).then_some(&entry.function)
+    }
+
     /// From the user's innermost frame to the outermost, without what starts a program or a test.
     fn users_part(&self) -> &[Entry] {
         let is_shown = |entry: &Entry| entry.kind != Kind::Standard;

@@ -63,7 +63,7 @@ impl Location {
     }
 
     /// The path without its `..` steps, unless a symbolic link makes that another file.
-    fn direct_path(&self) -> PathBuf {
+    pub fn direct_path(&self) -> PathBuf {
         let mut direct = PathBuf::new();
         for step in self.path.components() {
             if step == Component::ParentDir && direct.file_name().is_some() && !direct.is_symlink()

@@ -1,70 +1,185 @@
-//! Turns a [`Violation`] into a report, and ends the process.
+//! Turns a [`Violation`] into a report, and decides what becomes of the process.
 //!
 //! `wording` says what happened, knowing nothing of files or terminals. `loaded` and `symbols`
 //! resolve addresses, `backtrace` picks the frames that matter, and `render` lays it all out.
+//! `finding` is the same for tools, and `journal` takes it to `cargo bsan`.
 
 mod backtrace;
+mod crash;
 pub(crate) mod digging;
+mod doctest;
 mod drawing;
+mod finding;
+mod journal;
 mod loaded;
 mod location;
 pub(crate) mod output;
 mod render;
 mod source;
 mod stack;
+mod suppressions;
 mod symbols;
+mod test_program;
 #[cfg(test)]
 mod tests;
+mod turn;
 mod wording;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+
+use serde_json::json;
 
 use self::backtrace::Backtrace;
+use self::finding::{Finding, Seen};
 use self::loaded::Objects;
-use crate::options;
+use self::test_program::Cause;
+use self::turn::Turn;
+use crate::options::{self, Format, Log};
+use crate::system::keeping_errno;
 use crate::violation::{Place, Violation};
 
 /// `EX_SOFTWARE`, so that scripts can tell a fault in bsan from one in the program.
 const INTERNAL_ERROR_EXIT_CODE: i32 = 70;
 
-/// The ids of the process and the thread that is reporting, or zero.
-static REPORTER: AtomicU64 = AtomicU64::new(0);
+static SEEN: Seen = Seen::new();
 
-/// Reports undefined behaviour on the calling thread and ends the process. If several threads call
-/// this, one reports and the others wait for the end.
+/// The id of the process that must not exit with success. A forked child has a clean slate.
+static FAILING_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+/// Called once the options are known, with a way to read the environment.
+pub(crate) fn start<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) {
+    journal::start(variable);
+    if options::get().halt_on_error == Some(false) {
+        // Handlers run in reverse order, so the program's own all come before this one.
+        // SAFETY: the handler takes no arguments and stays loaded until the process ends.
+        unsafe { libc::atexit(exit_if_failing) };
+    }
+}
+
+extern "C" fn exit_if_failing() {
+    if FAILING_PROCESS.load(SeqCst) == std::process::id() {
+        // SAFETY: null stands for every stream.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        output::exit(test_program::exit_code());
+    }
+}
+
+fn fail_at_exit() {
+    let is_first = FAILING_PROCESS.swap(std::process::id(), SeqCst) == 0;
+    if is_first && options::get().halt_on_error != Some(false) {
+        // SAFETY: as in `start`.
+        unsafe { libc::atexit(exit_if_failing) };
+    }
+}
+
+/// Reports undefined behaviour on the calling thread. Returns only if the program is to carry on,
+/// because of a suppression or `halt_on_error=0`. Other threads that call this wait meanwhile.
 ///
 /// The work is done on a stack of its own, so the caller needs little.
 #[cold]
 #[inline(never)]
-pub fn fail(violation: &Violation) -> ! {
-    become_reporter();
-    // SAFETY: the handler takes no arguments and stays loaded until the process ends.
-    unsafe { libc::atexit(hold_exit) };
-    stack::run_on_large_stack(&mut || {
-        let options = options::get();
-        let objects = Objects::list();
-        let frames = symbols::resolve(&objects, &stack::call_addresses());
-        let backtrace = Backtrace::new(frames, thread_name());
-        let mut log = output::Destination::open(&options.log_path);
-        let style = render::Style {
-            colored: log.wants_color(options.color),
-            backtrace: options.backtrace,
-            current_directory: std::env::current_dir().unwrap_or_default(),
-        };
-        log.write(&render::report(violation, &|place| objects.site(place), &backtrace, &style));
-        digging::after_report();
-        if options.abort_on_error {
-            output::abort();
+pub fn fail(violation: &Violation) {
+    let (kind, place) = (finding::kind(&violation.problem), violation.event.place);
+    let is_destructive = finding::is_destructive(violation);
+    let key = finding::hash((kind, place.0, finding::cause(violation).0, is_destructive));
+    if SEEN.contains(key) {
+        return;
+    }
+    keeping_errno(|| {
+        let turn = Turn::take();
+        turn.hold_exits();
+        stack::run_on_large_stack(&mut || examine(violation, &turn));
+        if place != Place::default() {
+            SEEN.insert(key);
         }
-        output::exit(options.exitcode.into())
-    })
+    });
+}
+
+fn examine(violation: &Violation, turn: &Turn) {
+    let options = options::get();
+    let objects = Objects::list();
+    let frames = symbols::resolve(&objects, &stack::call_addresses());
+    let backtrace = Backtrace::new(frames, thread_name());
+    let fault = backtrace.fault(objects.site(violation.event.place));
+    let finding = Finding {
+        kind: finding::kind(&violation.problem),
+        location: fault.location.as_ref(),
+        cause: objects.site(finding::cause(violation)),
+        function: fault.location.as_ref().and_then(|at| backtrace.function_at(at)),
+    };
+    let is_new = SEEN.insert(finding.id());
+    let suppressions = suppressions::matching(&finding, turn);
+    if !suppressions.is_empty() {
+        journal::append(&json!({"suppressed": {"id": finding.id(), "by": suppressions}}));
+        return;
+    }
+    let carries_on = options.halt_on_error == Some(false) && !finding::is_destructive(violation);
+    if !is_new && carries_on {
+        return;
+    }
+
+    let doctest = doctest::current();
+    let mut blame = test_program::blame();
+    blame.test = doctest.as_ref().map(|doctest| doctest.name.clone()).or(blame.test);
+    let is_recorded = publish(violation, &finding, &blame, &objects, &backtrace);
+    digging::after_report();
+    if options.abort_on_error {
+        output::abort();
+    }
+    if is_recorded && doctest.is_some_and(|doctest| doctest.should_panic) {
+        output::exit(0);
+    }
+    if carries_on {
+        return fail_at_exit();
+    }
+    test_program::restart(Cause::Violation);
+    output::exit(test_program::exit_code())
+}
+
+/// Writes the report wherever it is wanted. Returns whether `cargo bsan` will hear of it.
+fn publish(
+    violation: &Violation,
+    finding: &Finding,
+    blame: &test_program::Blame,
+    objects: &Objects,
+    backtrace: &Backtrace,
+) -> bool {
+    let options = options::get();
+    let current_directory = std::env::current_dir().unwrap_or_default();
+    let locate = |place| objects.site(place);
+    let fault = backtrace.fault(locate(violation.event.place));
+    let story = wording::tell(violation, &locate, &fault);
+    let render = |colored| {
+        let current_directory = current_directory.clone();
+        let style = render::Style { colored, backtrace: options.backtrace, current_directory };
+        render::report(violation, &locate, backtrace, &style)
+    };
+    let record = finding.to_json(&story, blame, &render(false));
+    let text = |is_terminal| match options.log_format {
+        Format::Text => render(output::wants_color(options.color, is_terminal)),
+        Format::Json => format!("{record}\n"),
+    };
+
+    let deferred = journal::deferred().filter(|_| options.log_path == Log::Stderr).map(text);
+    let entry = json!({"record": record, "to_show": deferred, "exit_code": options.exitcode});
+    let is_recorded = journal::append(&json!({"violation": entry}));
+    if is_recorded && deferred.is_some() {
+        let place = finding.location.map(|at| format!(" at {}", at.shown(&current_directory)));
+        let (place, title) = (place.unwrap_or_default(), &story.title);
+        output::to_stderr(&format!("bsan: violation{place}: {title} (reported at the end)\n"));
+    } else {
+        output::to_log(&options.log_path, text);
+    }
+    is_recorded
 }
 
 /// Ends the process because bsan itself cannot go on. Allocates nothing.
 #[cold]
 #[inline(never)]
 pub fn internal_error(message: &str) -> ! {
-    become_reporter();
+    let _turn = Turn::take();
+    journal::append_line("\"gave_up\"\n");
     output::to_stderr("error: bsan cannot continue: ");
     output::to_stderr(message);
     output::to_stderr(
@@ -96,40 +211,10 @@ fn is_cpp(name: &str) -> bool {
     name.starts_with("_ZN") && !name.contains("17h")
 }
 
-fn this_thread() -> u64 {
-    // SAFETY: `gettid` has no preconditions.
-    u64::from(std::process::id()) << 32 | unsafe { libc::gettid() } as u64
-}
-
-/// A reporter inherited through `fork` does not count, since it will never end this process.
-fn is_another_thread(reporter: u64) -> bool {
-    reporter != this_thread() && reporter >> 32 == this_thread() >> 32
-}
-
-fn become_reporter() {
-    let claim = |reporter| (!is_another_thread(reporter)).then(this_thread);
-    if REPORTER.fetch_update(Ordering::SeqCst, Ordering::SeqCst, claim).is_err() {
-        wait_for_the_end();
-    }
-}
-
-/// Keeps another thread from exiting with success while the report is being written.
-extern "C" fn hold_exit() {
-    if is_another_thread(REPORTER.load(Ordering::SeqCst)) {
-        wait_for_the_end();
-    }
-}
-
-fn wait_for_the_end() -> ! {
-    loop {
-        // SAFETY: `pause` has no preconditions.
-        unsafe { libc::pause() };
-    }
-}
-
 /// Describes the calling thread, unless it is the main one.
 fn thread_name() -> Option<String> {
-    if this_thread() as u32 == std::process::id() {
+    // SAFETY: `gettid` has no preconditions.
+    if unsafe { libc::gettid() } as u32 == std::process::id() {
         return None;
     }
     // A thread that was given no name has its process's.

@@ -8,52 +8,17 @@ use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 
 use crate::options::{Color, Log};
 
-/// Never closed: it is a standard stream, or the process is about to end.
-pub struct Destination(ManuallyDrop<File>);
+/// An open descriptor, which is left open.
+struct Destination(ManuallyDrop<File>);
 
 impl Destination {
-    fn standard(stream: RawFd) -> Self {
+    fn borrowing(stream: RawFd) -> Self {
         // SAFETY: the stream is only borrowed, and writing to a closed one merely fails.
         Self(ManuallyDrop::new(unsafe { File::from_raw_fd(stream) }))
     }
 
-    pub fn open(log: &Log) -> Self {
-        match log {
-            Log::Stderr => Self::standard(libc::STDERR_FILENO),
-            Log::Stdout => Self::standard(libc::STDOUT_FILENO),
-            Log::File(prefix) => {
-                let mut path = OsString::from(prefix);
-                path.push(format!(".{}", std::process::id()));
-                File::create(&path).map(|file| Self(ManuallyDrop::new(file))).unwrap_or_else(
-                    |error| {
-                        to_stderr(&format!(
-                            "warning: cannot write `{}`: {error}\n",
-                            path.display()
-                        ));
-                        Self::standard(libc::STDERR_FILENO)
-                    },
-                )
-            }
-        }
-    }
-
-    pub fn wants_color(&self, choice: Color) -> bool {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        match choice {
-            Color::Always => true,
-            Color::Never => false,
-            Color::Auto if variable("NO_COLOR").is_some() => false,
-            Color::Auto if variable("CLICOLOR_FORCE").is_some_and(|value| value != "0") => true,
-            Color::Auto => {
-                self.0.is_terminal()
-                    && variable("CLICOLOR").is_none_or(|value| value != "0")
-                    && variable("TERM").is_some_and(|value| value != "dumb")
-            }
-        }
-    }
-
     /// Errors are dropped, since there is nowhere left to tell of them.
-    pub fn write(&mut self, text: &str) {
+    fn write(&mut self, text: &str) {
         let mut rest = text.as_bytes();
         while !rest.is_empty() {
             match self.0.write(rest).map_err(|error| error.kind()) {
@@ -73,8 +38,44 @@ impl Destination {
     }
 }
 
+/// Writes a text that depends on whether it goes to a terminal.
+pub fn to_log(log: &Log, text: impl Fn(bool) -> String) {
+    let write =
+        |destination: &mut Destination| destination.write(&text(destination.0.is_terminal()));
+    match log {
+        Log::Stderr => write(&mut Destination::borrowing(libc::STDERR_FILENO)),
+        Log::Stdout => write(&mut Destination::borrowing(libc::STDOUT_FILENO)),
+        Log::File(prefix) => {
+            let mut path = OsString::from(prefix);
+            path.push(format!(".{}", std::process::id()));
+            match File::options().create(true).append(true).open(&path) {
+                Ok(file) => write(&mut Destination::borrowing(file.as_raw_fd())),
+                Err(error) => {
+                    to_stderr(&format!("warning: cannot write `{}`: {error}\n", path.display()));
+                    to_log(&Log::Stderr, text);
+                }
+            }
+        }
+    }
+}
+
+pub fn wants_color(choice: Color, is_terminal: bool) -> bool {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    match choice {
+        Color::Always => true,
+        Color::Never => false,
+        Color::Auto if variable("NO_COLOR").is_some() => false,
+        Color::Auto if variable("CLICOLOR_FORCE").is_some_and(|value| value != "0") => true,
+        Color::Auto => {
+            is_terminal
+                && variable("CLICOLOR").is_none_or(|value| value != "0")
+                && variable("TERM").is_some_and(|value| value != "dumb")
+        }
+    }
+}
+
 pub fn to_stderr(text: &str) {
-    Destination::standard(libc::STDERR_FILENO).write(text);
+    Destination::borrowing(libc::STDERR_FILENO).write(text);
 }
 
 pub fn exit(code: i32) -> ! {

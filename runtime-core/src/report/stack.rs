@@ -7,8 +7,7 @@ const LARGE_STACK_SIZE: usize = 16 << 20;
 /// Bounds the time spent on a runaway recursion.
 const MAX_CALLS: usize = 4096;
 
-/// Runs `work`, which must end the process.
-pub fn run_on_large_stack(mut work: &mut dyn FnMut()) -> ! {
+pub fn run_on_large_stack(mut work: &mut dyn FnMut()) {
     extern "C" fn start(work: &mut &mut dyn FnMut()) {
         work();
     }
@@ -18,7 +17,6 @@ pub fn run_on_large_stack(mut work: &mut dyn FnMut()) -> ! {
     } else {
         work();
     }
-    unreachable!("a report ends the process")
 }
 
 /// The frame pointer links the two stacks, so that the unwinder walks from the new into the old.
