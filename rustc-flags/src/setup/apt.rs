@@ -77,6 +77,8 @@ impl Apt {
         }
         // The lock that it would take is the system's, which nothing here changes.
         command.args(["-o", "Debug::NoLocking=true"]);
+        // Run by root, apt would find that its own user cannot enter the cache, warn, and do this.
+        command.args(["-o", "APT::Sandbox::User=root"]);
         command
     }
 
