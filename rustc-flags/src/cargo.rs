@@ -1,29 +1,29 @@
 //! Starts cargo so that it compiles through the wrappers.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::{env, path};
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use anyhow::{Result, ensure};
 
 use crate::TARGET;
 use crate::cli::{own_count, take_values};
+use crate::config::{self, Config, Settings};
 use crate::kit::{Kit, role};
-use crate::process::Run;
+use crate::process::Run as _;
+use crate::run::{Outputs, Purpose, Run};
 use crate::setup::{Mode, Setup, host};
+use crate::workspace::Workspace;
 use crate::wrap::cc::Language;
-use crate::wrap::rustc::RUNTIME_VARIABLE;
+use crate::wrap::rustc::{RUNTIME_VARIABLE, is_flag_in_environment};
 
 /// `cargo bsan test`, `run`, `build` and `nextest`.
 pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
-    let mut cargo = users_cargo();
+    let mut cargo = Command::new(users_cargo());
     cargo.arg(command);
-    let has = |args: &[OsString], flag: &str| {
-        let is_flag = |arg: &OsString| arg.to_string_lossy().split('=').next() == Some(flag);
-        args[..own_count(args)].iter().any(is_flag)
-    };
+    let mut purpose = purpose(command, &args);
+    let mut reuses_build = false;
     if command == "nextest" {
         // Nextest's options may come before its own subcommand, but cargo's may not.
         let builds =
@@ -31,9 +31,10 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
         let Some(index) = args.iter().position(builds) else {
             return cargo.args(args).replace_process();
         };
-        let reuses_build = args[index] != "archive" && has(&args, "--archive-file");
-        if reuses_build || has(&args, "--binaries-metadata") {
-            return cargo.args(args).replace_process();
+        reuses_build = args[index] != "archive" && has(&args, "--archive-file")
+            || has(&args, "--binaries-metadata");
+        if args[index] == "list" || args[index] == "archive" {
+            purpose = Purpose::Build;
         }
         cargo.args(args.drain(..=index));
     }
@@ -41,24 +42,77 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
     if args.first().is_some_and(|first| first == "--help" || first == "-h") {
         return cargo.args(args).replace_process();
     }
+    // With no checker there is nothing to tell, least of all that nothing was found.
+    let purpose = if mode.nop { Purpose::Build } else { purpose };
+    let outputs = Outputs::take(&mut args, purpose)?;
+    cargo.args(keep_going(purpose, &args));
+
+    if reuses_build {
+        // The machine that runs an archive need not have the workspace.
+        let workspace = Workspace::find(users_cargo(), &args).ok();
+        let config = workspace.as_ref().map(Config::load).transpose()?.unwrap_or_default();
+        let root = workspace.map_or_else(env::current_dir, |workspace| Ok(workspace.root))?;
+        let run = Run { purpose, outputs, config: &config, workspace_root: &root, target: None };
+        return run.start(cargo.args(args));
+    }
 
     take_target(&mut args)?;
-    let folders = Folders::find(&mut args, mode)?;
+    let workspace = Workspace::find(users_cargo(), &args)?;
+    let config = Config::load(&workspace)?;
+    let target = select_folders(&mut cargo, &mut args, &workspace, mode)?;
     let setup = Setup::new(mode)?;
-    let kit = setup.kit()?;
-    folders.select(&mut cargo);
-    use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &folders.target)?)?;
+    let kit = setup.kit_with(config.settings(&workspace)?)?;
+    use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &target)?)?;
     cargo.env("RUSTC", kit.tool(role::TARGET_RUSTC)).env("RUSTDOC", kit.tool(role::TARGET_RUSTDOC));
     // With an explicit target, cargo builds build scripts and proc macros apart, without one.
-    cargo.args(["--target", TARGET]).args(args).replace_process()
+    cargo.args(["--target", TARGET]).args(args);
+    let (workspace_root, target) = (&*workspace.root, Some(&*target));
+    Run { purpose, outputs, config: &config, workspace_root, target }.start(&mut cargo)
+}
+
+fn has(args: &[OsString], flag: &str) -> bool {
+    let is_flag = |arg: &OsString| arg.to_string_lossy().split('=').next() == Some(flag);
+    args[..own_count(args)].iter().any(is_flag)
+}
+
+fn purpose(command: &str, args: &[OsString]) -> Purpose {
+    let only_tells = |arg: &OsString| ["--list", "--help", "-h"].iter().any(|flag| arg == flag);
+    match command {
+        "run" | "r" => Purpose::Program,
+        _ if has(args, "--no-run") || args.iter().any(only_tells) => Purpose::Build,
+        "test" | "t" | "nextest" => Purpose::Tests,
+        _ => Purpose::Build,
+    }
+}
+
+/// The flag that has every test program run, unless the user has said what a failure should do.
+fn keep_going(purpose: Purpose, args: &[OsString]) -> Option<&'static str> {
+    let options = env::var("BSAN_OPTIONS").unwrap_or_default();
+    let halts = options.rsplit_once("halt_on_error=").is_some_and(|(_, value)| {
+        ["1", "true", "yes"].iter().any(|on| value.trim_start_matches(['"', '\'']).starts_with(on))
+    });
+    let flags = ["--no-fail-fast", "--nff", "--fail-fast", "--ff", "--max-fail"];
+    let is_chosen = halts || flags.iter().any(|flag| has(args, flag));
+    (purpose == Purpose::Tests && !is_chosen).then_some("--no-fail-fast")
+}
+
+/// The settings of the workspace around the current folder, for commands that need not be in one.
+pub fn settings_here() -> Result<Settings> {
+    let is_configured = |it: &Path| [config::FILE, "Cargo.toml"].map(|name| it.join(name).exists());
+    if !env::current_dir()?.ancestors().any(|folder| is_configured(folder) == [true; 2]) {
+        return Ok(Settings::default());
+    }
+    let workspace = Workspace::find(users_cargo(), &[])?;
+    Config::load(&workspace)?.settings(&workspace)
 }
 
 /// `cargo bsan clean`.
 pub fn clean(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
     take_target(&mut args)?;
-    let mut cargo = users_cargo();
+    let mut cargo = Command::new(users_cargo());
     cargo.arg("clean");
-    Folders::find(&mut args, mode)?.select(&mut cargo);
+    let workspace = Workspace::find(users_cargo(), &args)?;
+    select_folders(&mut cargo, &mut args, &workspace, mode)?;
     // Cargo looks for a package's or a profile's files under a target only if it is named.
     let selectors = ["-p", "--package", "--workspace", "-r", "--release", "--profile"];
     if args.iter().any(|arg| selectors.iter().any(|flag| arg.to_string_lossy().starts_with(flag))) {
@@ -68,21 +122,42 @@ pub fn clean(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
 }
 
 /// `cargo +bsan`. Whether code is checked is left to `-Zsanitizer=borrow`.
-pub fn run_for_rustup(args: Vec<OsString>) -> Result<ExitCode> {
+pub fn run_for_rustup(mut args: Vec<OsString>) -> Result<ExitCode> {
+    let program = host::cargo_program()?;
+    let index = args.iter().position(|arg| !arg.to_string_lossy().starts_with('-'));
+    let command = index.map(|index| args[index].to_string_lossy().into_owned()).unwrap_or_default();
+    let builds = ["test", "t", "run", "r", "build", "b", "bench", "rustc", "nextest"];
+    // If there is no workspace, that is for cargo to say.
+    let workspace =
+        builds.contains(&&*command).then(|| Workspace::find(program.clone().into(), &args));
+    let workspace = workspace.and_then(Result::ok);
+    let config = workspace.as_ref().map(Config::load).transpose()?.unwrap_or_default();
+    let settings = workspace.as_ref().map(|it| config.settings(it)).transpose()?;
+    let workspace_root = workspace.as_ref().map_or(Path::new(""), |workspace| &workspace.root);
+
     let setup = Setup::new(Mode::from_environment(false)?)?;
-    let kit = setup.kit()?;
-    let mut cargo = Command::new(host::cargo_program()?);
-    use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &setup.mode.simplify)?)?;
+    let kit = setup.kit_with(settings.unwrap_or_default())?;
+    let mut cargo = Command::new(&program);
+    use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &(setup.mode.simplify, workspace_root))?)?;
     cargo.env("RUSTC", kit.tool(role::RUSTUP_RUSTC)).env("RUSTDOC", kit.tool(role::RUSTUP_RUSTDOC));
     // Keeps RUSTFLAGS from build scripts and proc macros even without `--target`.
     cargo.env("RUSTC_BOOTSTRAP", "1");
     cargo.env("CARGO_UNSTABLE_TARGET_APPLIES_TO_HOST", "true");
     cargo.env("CARGO_TARGET_APPLIES_TO_HOST", "false");
-    cargo.args(args).replace_process()
+
+    // A summary would vouch for the run, so there is one only if the flag is surely in force.
+    let is_followed = is_flag_in_environment() && command != "nextest";
+    let purpose = if is_followed { purpose(&command, &args) } else { Purpose::Build };
+    let outputs = Outputs::take(&mut args, purpose)?;
+    if let Some((index, flag)) = index.zip(keep_going(purpose, &args)) {
+        args.insert(index + 1, flag.into());
+    }
+    let target = workspace.as_ref().filter(|_| is_followed).map(|workspace| &*workspace.target);
+    Run { purpose, outputs, config: &config, workspace_root, target }.start(cargo.args(args))
 }
 
-fn users_cargo() -> Command {
-    Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+fn users_cargo() -> OsString {
+    env::var_os("CARGO").unwrap_or_else(|| "cargo".into())
 }
 
 fn take_target(args: &mut Vec<OsString>) -> Result<()> {
@@ -102,7 +177,7 @@ fn use_kit(cargo: &mut Command, kit: &Kit, steady_kit: &Path) -> Result<()> {
         cargo.env("PATH", env::join_paths(env::split_paths(&search).chain([wrappers]))?);
         wrappers = PathBuf::new();
     }
-    cargo.env(RUNTIME_VARIABLE, &kit.runtime.key);
+    cargo.env(RUNTIME_VARIABLE, &kit.link_key);
     for language in [Language::C, Language::Cxx] {
         let name = language.variable();
         // Each name that the cc crate may read, most specific first. Make reads the last.
@@ -123,46 +198,22 @@ fn use_kit(cargo: &mut Command, kit: &Kit, steady_kit: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Where checked builds go.
-#[derive(Deserialize)]
-struct Folders {
-    #[serde(rename = "target_directory")]
-    target: PathBuf,
-    /// Where intermediate files go. Old versions of cargo do not tell it apart.
-    #[serde(rename = "build_directory")]
-    build: Option<PathBuf>,
-}
-
-impl Folders {
-    /// Asks cargo where a plain build would go. Takes `--target-dir` out of the arguments.
-    fn find(args: &mut Vec<OsString>, mode: Mode) -> Result<Folders> {
-        let mut metadata = users_cargo();
-        metadata.args(["metadata", "--no-deps", "--format-version=1"]);
-        for flag in ["--manifest-path", "--config"] {
-            for value in take_values(&mut args.clone(), flag)? {
-                metadata.arg(flag).arg(value);
-            }
-        }
-        if let Some(folder) = take_values(args, "--target-dir")?.pop() {
-            let folder = path::absolute(folder).context("--target-dir needs a path")?;
-            metadata.env("CARGO_TARGET_DIR", folder);
-        }
-        let plain: Folders = serde_json::from_str(&metadata.read()?)?;
-
-        let mut inside = PathBuf::from("bsan");
-        inside.extend(mode.nop.then_some("nop"));
-        inside.extend((!mode.simplify).then_some("unsimplified"));
-        let build = plain.build.filter(|build| *build != plain.target);
-        Ok(Folders {
-            target: plain.target.join(&inside),
-            build: build.map(|build| build.join(&inside)),
-        })
+/// Sends a build to `bsan` inside the usual folders, in place of any `--target-dir`. Returns the
+/// target folder.
+fn select_folders(
+    cargo: &mut Command,
+    args: &mut Vec<OsString>,
+    workspace: &Workspace,
+    mode: Mode,
+) -> Result<PathBuf> {
+    take_values(args, "--target-dir")?;
+    let mut inside = PathBuf::from("bsan");
+    inside.extend(mode.nop.then_some("nop"));
+    inside.extend((!mode.simplify).then_some("unsimplified"));
+    let target = workspace.target.join(&inside);
+    cargo.arg("--target-dir").arg(&target);
+    if let Some(build) = workspace.build.as_ref().filter(|build| **build != workspace.target) {
+        cargo.env("CARGO_BUILD_BUILD_DIR", build.join(&inside));
     }
-
-    fn select(&self, cargo: &mut Command) {
-        cargo.arg("--target-dir").arg(&self.target);
-        if let Some(build) = &self.build {
-            cargo.env("CARGO_BUILD_BUILD_DIR", build);
-        }
-    }
+    Ok(target)
 }

@@ -15,7 +15,7 @@ use crate::{cargo, setup};
 const USAGE: &str = "\
 Finds Tree Borrows violations and memory errors in Rust, C and C++.
 
-Usage: cargo bsan COMMAND [--nop] [ARGS...]
+Usage: cargo bsan COMMAND [OPTIONS] [ARGS...]
 
   test, run, build, nextest
                  As cargo's own, checked. ARGS go to cargo
@@ -28,6 +28,10 @@ Usage: cargo bsan COMMAND [--nop] [ARGS...]
   doctor         Say what was found and what is missing, without installing anything
 
   --nop          Insert the checks, but link no checker: nothing is reported
+  --report-json FILE, --report-sarif FILE
+                 Also write the run's violations as JSON lines, or as SARIF
+
+The scope of the checks, and suppressions, are set in bsan.toml at the workspace's root.
 
 Environment:
   BSAN_OPTIONS   Run-time options, as name=value:name=value
@@ -52,14 +56,19 @@ pub fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
             cargo::run(command, args, mode)
         }
         "clean" => cargo::clean(args, mode),
-        "cc" => cc::run(&Setup::new(mode)?.kit()?, Language::C, args),
-        "c++" => cc::run(&Setup::new(mode)?.kit()?, Language::Cxx, args),
+        "cc" => cc::run(&kit_here(mode)?, Language::C, args),
+        "c++" => cc::run(&kit_here(mode)?, Language::Cxx, args),
         "doctor" => setup::doctor::run(mode),
         "setup" => set_up(args, mode),
         "help" | "--help" | "-h" => show(USAGE),
         "--version" | "-V" => show(concat!("cargo-bsan ", env!("CARGO_PKG_VERSION"))),
         other => bail!("unknown command `{other}`\n\n{USAGE}"),
     }
+}
+
+fn kit_here(mode: Mode) -> Result<Kit> {
+    let settings = cargo::settings_here()?;
+    Setup::new(mode)?.kit_with(settings)
 }
 
 fn show(text: impl std::fmt::Display) -> Result<ExitCode> {
@@ -139,7 +148,7 @@ fn set_up(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
         Some("plugin") => show(Setup::new(mode)?.plugin()?.display()),
         Some("llvm-bin") => show(Setup::new(mode)?.llvm.bin().display()),
         Some("json") => {
-            let kit = Setup::new(mode)?.kit()?;
+            let kit = kit_here(mode)?;
             let paths = PATHS.map(|(name, path_of)| (name, path_of(&kit)));
             show(serde_json::to_string_pretty(&std::collections::BTreeMap::from(paths))?)
         }
@@ -149,7 +158,7 @@ fn set_up(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
                     let names = PATHS.map(|(name, _)| name).join(", ");
                     format!("cannot print `{wanted}`; the choices are {names} and json")
                 })?;
-            show(path_of(&Setup::new(mode)?.kit()?).display())
+            show(path_of(&kit_here(mode)?).display())
         }
     }
 }

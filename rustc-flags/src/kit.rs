@@ -1,5 +1,6 @@
 //! A kit is all that a checked build needs, described in a file beside the wrappers.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
@@ -7,8 +8,9 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::config::Paths;
 use crate::setup::llvm::Llvm;
-use crate::setup::runtime::Runtime;
+use crate::setup::runtime::{Linked, Runtime};
 use crate::setup::rust::Rust;
 
 /// The names that this program answers to.
@@ -37,18 +39,20 @@ pub struct Plugin {
     pub path: PathBuf,
     pub library_source: PathBuf,
     pub simplify: bool,
+    pub scope: Paths,
 }
 
 impl Plugin {
     pub const FILE: &str = "libbsan_pass.so";
 
     /// rustc splits a plugin's path at spaces and commas, so the loader finds it by name instead.
-    pub fn configure_rustc(&self, rustc: &mut Command) -> Result<()> {
+    pub fn configure_rustc(&self, rustc: &mut Command, crate_name: Option<&str>) -> Result<()> {
         let inherited = env::var_os("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
         let own = self.path.parent().map(PathBuf::from);
         let folders = own.into_iter().chain(inherited.iter().flat_map(env::split_paths));
         rustc.env("LD_LIBRARY_PATH", env::join_paths(folders)?);
         self.configure(rustc);
+        self.scope.configure(rustc, crate_name);
         Ok(())
     }
 
@@ -66,8 +70,14 @@ pub struct Kit {
     pub plugin: Plugin,
     pub sysroot: PathBuf,
     pub runtime: Runtime,
+    /// The stand-in for the crate `test`, unless there is no checker for it to talk to.
+    pub harness: Option<PathBuf>,
+    /// The object that gives the runtime the workspace's suppressions.
+    pub suppressions: Option<PathBuf>,
     /// Changes whenever compiled code would.
     pub compile_key: String,
+    /// Changes whenever what is linked in would.
+    pub link_key: String,
 }
 
 impl Kit {
@@ -82,6 +92,13 @@ impl Kit {
             )
         })?;
         serde_json::from_slice(&text).with_context(|| format!("{} is damaged", path.display()))
+    }
+
+    /// Arguments for the C compiler that drives a link.
+    pub fn link_args(&self, linked: Linked) -> Vec<OsString> {
+        let mut args = self.runtime.link_args(linked);
+        args.extend(self.suppressions.iter().flat_map(|object| ["-Xlinker".into(), object.into()]));
+        args
     }
 
     pub fn tool(&self, role: &str) -> PathBuf {

@@ -15,11 +15,14 @@
 
 mod cargo;
 mod cli;
+mod config;
 mod flags;
 mod key;
 mod kit;
 mod process;
+mod run;
 mod setup;
+mod workspace;
 mod wrap;
 
 use std::env;

@@ -13,6 +13,24 @@ pub fn run(args: &[OsString]) -> Result<()> {
         let clippy = ["clippy", "--locked", "--", "-D", "warnings"];
         crate::run(crate::cargo().current_dir(&folder).args(clippy))?;
     }
+    lint_harness()?;
     let clippy = ["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"];
     crate::run(crate::cargo_with_llvm()?.args(clippy))
+}
+
+/// The stand-in for the crate `test` uses unstable features, and so belongs to no package.
+fn lint_harness() -> Result<()> {
+    let tool = |name| {
+        let mut tool = std::process::Command::new(name);
+        tool.current_dir(crate::root()).args(["--edition=2024", "rustc-flags/harness/lib.rs"]);
+        tool
+    };
+    crate::run(tool("rustfmt").arg("--check"))?;
+    let mut clippy = tool("clippy-driver");
+    clippy.env("RUSTC_BOOTSTRAP", "1").args([
+        "--crate-type=lib",
+        "--emit=metadata",
+        "--out-dir=target",
+    ]);
+    crate::run(clippy.args(["-Dwarnings", "-Dclippy::undocumented_unsafe_blocks"]))
 }

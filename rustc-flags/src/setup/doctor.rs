@@ -1,7 +1,7 @@
 //! `cargo bsan doctor`: goes through set-up with a cache that makes nothing.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
@@ -11,6 +11,7 @@ use super::llvm::Llvm;
 use super::rust::{Rust, users_sysroots};
 use super::{Mode, Setup, apt, host};
 use crate::process::Run;
+use crate::{cargo, config};
 
 const BY_SETUP: &str = "the first checked build, or `cargo bsan setup`,";
 
@@ -48,6 +49,10 @@ pub fn run(mode: Mode) -> Result<ExitCode> {
             }
             kit => _ = findings.require("bsan", kit, |_| what.to_owned()),
         }
+    }
+
+    if Path::new(config::FILE).exists() {
+        findings.require(config::FILE, cargo::settings_here(), |_| "valid".to_owned());
     }
 
     let mut rustup = Command::new("rustup");

@@ -3,6 +3,7 @@
 mod apt;
 pub mod cache;
 pub mod doctor;
+mod harness;
 pub mod host;
 pub mod llvm;
 pub mod runtime;
@@ -20,6 +21,7 @@ use anyhow::{Context, Result, bail};
 
 use self::cache::Cache;
 use self::llvm::Llvm;
+use crate::config::Settings;
 use crate::key;
 use crate::kit::{self, Kit, Plugin, role};
 use crate::process::{Run, progress};
@@ -88,28 +90,64 @@ impl Setup {
     }
 
     pub fn kit(&self) -> Result<Kit> {
+        self.kit_with(Settings::default())
+    }
+
+    pub fn kit_with(&self, settings: Settings) -> Result<Kit> {
+        let is_default = self.mode.is_default() && settings == Settings::default();
         let rust = rust::Rust::find_or_install(&self.cache, &self.llvm.libraries)?;
-        let plugin = Plugin {
+        let mut plugin = Plugin {
             path: self.plugin()?,
             library_source: rust.library_source(),
             simplify: self.mode.simplify,
+            scope: settings.scope.of_standard_library(),
         };
         let runtime = runtime::Runtime::build(&self.cache, &self.llvm, self.mode.nop)?;
         let sysroot_key = sysroot::key(&rust, &plugin, &self.plugin_key());
         let sysroot = self
             .cache
             .entry("sysroot", &sysroot_key, |folder| sysroot::build(&rust, &plugin, folder))?;
+        let harness =
+            (!self.mode.nop).then(|| harness::build(&self.cache, &rust, &plugin, &sysroot));
+        let suppressions = settings.suppressions.filter(|_| !self.mode.nop);
+        let object = suppressions.as_ref().map(|list| self.suppressions_object(list));
+        plugin.scope = settings.scope;
 
-        let compile_key = key::of(&(sysroot_key, sources::DRIVER_KEY));
-        let kit_key = key::of(&(&compile_key, &runtime.key, &self.llvm.prefix, &self.cache.root));
-        let llvm = self.llvm.clone();
-        let root = self.cache.path("kit", &kit_key);
-        let kit = Kit { root, rust, llvm, plugin, sysroot, runtime, compile_key };
+        let compile_key = key::of(&(sysroot_key, sources::DRIVER_KEY, &plugin.scope));
+        let link_key = key::of(&(&runtime.key, suppressions));
+        let kit_key = key::of(&(&compile_key, &link_key, &self.llvm.prefix, &self.cache.root));
+        let kit = Kit {
+            root: self.cache.path("kit", &kit_key),
+            rust,
+            llvm: self.llvm.clone(),
+            plugin,
+            sysroot,
+            runtime,
+            harness: harness.transpose()?,
+            suppressions: object.transpose()?,
+            compile_key,
+            link_key,
+        };
         self.cache.entry("kit", &kit_key, |_| lay_out(&kit))?;
-        if self.mode.is_default() {
+        if is_default {
             cache::point(&self.current_kit(), &kit.root)?;
         }
         Ok(kit)
+    }
+
+    /// Suppressions are linked in, so that they hold wherever the program is run.
+    fn suppressions_object(&self, list: &str) -> Result<PathBuf> {
+        let text: String = list.bytes().map(|byte| format!("\\{byte:03o}")).collect();
+        let source = format!(
+            "void __bsan_suppress(const char *);\n\
+             __attribute__((constructor(101))) static void add(void) {{ __bsan_suppress(\"{text}\"); }}\n"
+        );
+        let folder = self.cache.entry("suppressions", &key::of(&source), |folder| {
+            fs::write(folder.join("list.c"), &source)?;
+            let mut clang = Command::new(self.llvm.tool("clang"));
+            clang.args(["-c", "-fPIC", "list.c"]).current_dir(folder).read().map(drop)
+        })?;
+        Ok(folder.join("list.o"))
     }
 }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::host;
 use super::rust::Rust;
+use crate::config::Paths;
 use crate::kit::{Plugin, role};
 use crate::process::{Run, exit_code, progress};
 use crate::wrap::args::Args;
@@ -42,11 +43,13 @@ pub fn key(rust: &Rust, plugin: &Plugin, plugin_key: &str) -> String {
         adapt(&mut args);
         args.as_slice().to_vec()
     });
-    key::of(&(rust, plugin_key, plugin.simplify, flags, MANIFEST, BUILD_STD))
+    let key = key::of(&(rust, plugin_key, plugin.simplify, flags, MANIFEST, BUILD_STD));
+    if plugin.scope == Paths::default() { key } else { key + "-no-retags" }
 }
 
 pub fn build(rust: &Rust, plugin: &Plugin, sysroot: &Path) -> Result<()> {
-    progress("Building", "the checked standard library (a few minutes, once)");
+    let which = if plugin.scope == Paths::default() { "" } else { " for narrower scopes" };
+    progress("Building", format_args!("the checked standard library{which} (a few minutes, once)"));
     let scratch = tempfile::tempdir_in(sysroot)?;
     let workspace = scratch.path();
     fs::write(workspace.join("Cargo.toml"), MANIFEST)?;
@@ -92,7 +95,7 @@ pub fn compile_crate(args: Vec<OsString>) -> Result<ExitCode> {
     let mut rustc = rust.rustc();
     if args.has("--target") && !args.has("--print") {
         adapt(&mut args);
-        plugin.configure_rustc(&mut rustc)?;
+        plugin.configure_rustc(&mut rustc, None)?;
     }
     Ok(exit_code(args.run(&mut rustc)?))
 }

@@ -58,7 +58,7 @@ pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCod
     if let Some(linked) = job.linked() {
         ensure!(!job.is_static, "{NEEDS_SHARED_LIBC}; remove -static");
         before.push("-fuse-ld=lld".into());
-        before.extend(kit.runtime.link_args(linked));
+        before.extend(kit.link_args(linked));
     }
     let mut after = vec!["-isystem".into(), kit.root.join("include").into()];
     if job.has_source || !job.has_input {

@@ -2,6 +2,7 @@
 
 pub mod args;
 pub mod cc;
+mod doctests;
 pub mod rustc;
 pub mod rustdoc;
 

@@ -9,6 +9,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use super::args::Args;
+use super::doctests;
 use crate::kit::{Kit, Plugin};
 use crate::process::{Run, exit_code};
 use crate::setup::runtime::{Linked, NEEDS_SHARED_LIBC};
@@ -56,6 +57,13 @@ impl When {
     }
 }
 
+/// Whether the variable from which cargo takes rustc's flags has `-Zsanitizer=borrow`.
+pub fn is_flag_in_environment() -> bool {
+    let sources = ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "CARGO_BUILD_RUSTFLAGS"];
+    let rustflags = sources.iter().find_map(|name| env::var(name).ok());
+    rustflags.is_some_and(|flags| flags.contains("sanitizer=borrow"))
+}
+
 pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     let mut args = Args::parse(args)?;
     if args.has("-vV") {
@@ -71,14 +79,15 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     }
 
     instrument(&mut args);
-    kit.plugin.configure_rustc(&mut rustc)?;
+    kit.plugin.configure_rustc(&mut rustc, args.last("--crate-name"))?;
     use_sysroot(&mut args, kit);
+    use_harness(&mut args, kit);
     let linked = linked_output(&args);
     if let Some(linked) = linked {
         let is_static = args.lists("-Ctarget-feature", "+crt-static") && !args.has("--print");
         ensure!(!is_static, "{NEEDS_SHARED_LIBC}; remove -Ctarget-feature=+crt-static");
         // Ahead of the libraries, which a traditional linker searches only for earlier inputs.
-        for arg in kit.runtime.link_args(linked) {
+        for arg in kit.link_args(linked) {
             args.push(format!("-Zpre-link-arg={}", arg.display()));
         }
         if !args.has("-Clinker") && !args.as_slice().iter().any(|arg| arg.contains("-fuse-ld=")) {
@@ -89,6 +98,7 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     let status = args.run(&mut rustc)?;
     if status.success() && linked.is_some() {
         depend_on_runtime(&args)?;
+        doctests::describe(&args)?;
     }
     Ok(exit_code(status))
 }
@@ -103,6 +113,15 @@ fn print_version(kit: &Kit) -> Result<ExitCode> {
 pub fn use_sysroot(args: &mut Args, kit: &Kit) {
     args.remove("--sysroot");
     args.push(format!("--sysroot={}", kit.sysroot.display()));
+}
+
+/// The code that `--test` generates says `extern crate test`, which this answers.
+fn use_harness(args: &mut Args, kit: &Kit) {
+    let has_own = args.as_slice().iter().any(|arg| arg.starts_with("test="));
+    if let Some(harness) = kit.harness.as_ref().filter(|_| args.has("--test") && !has_own) {
+        args.push("-Zunstable-options");
+        args.push(format!("--extern=noprelude,nounused:test={}", harness.display()));
+    }
 }
 
 /// Makes a command line compile checked code, with the meaning that the user's profile gave it.

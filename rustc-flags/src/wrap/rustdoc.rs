@@ -1,22 +1,19 @@
 //! The rustdoc wrapper, which has doctests compiled by the rustc wrapper.
 
-use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::args::Args;
-use super::rustc::{When, use_sysroot};
+use super::rustc::{When, is_flag_in_environment, use_sysroot};
 use crate::kit::{Kit, role};
 use crate::process::exit_code;
 
 pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     let mut args = Args::parse(args)?;
     // Cargo keeps RUSTFLAGS from rustdoc, but a doctest can link a checked crate only if checked.
-    let sources = ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "CARGO_BUILD_RUSTFLAGS"];
-    let rustflags = sources.iter().find_map(|name| env::var(name).ok());
-    if rustflags.is_some_and(|flags| flags.contains("sanitizer=borrow")) {
+    if is_flag_in_environment() {
         args.push("-Zsanitizer=borrow");
     }
     if when.applies(&mut args)? {

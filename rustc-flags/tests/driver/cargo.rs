@@ -133,26 +133,6 @@ pub fn library_with_tests() -> Project {
 }
 
 #[test]
-fn unit_tests_and_doctests_are_checked() {
-    let project = library_with_tests();
-    assert_eq!(project.bsan("test -- good").passes().matches("ok. 1 passed").count(), 2);
-    project.bsan("test --lib bad").reports("fault.rs:5:");
-    let doctest = project.bsan("test --doc bad").fails_with(&[]);
-    let output = text(&doctest.stdout) + &text(&doctest.stderr);
-    assert!(output.contains(REPORT) && output.contains("fault.rs:5:"), "{output}");
-}
-
-#[test]
-#[ignore = "needs cargo-nextest"]
-fn nextest_runs_and_archives_checked_tests() {
-    let project = library_with_tests();
-    project.bsan("nextest run good").passes();
-    project.bsan("nextest archive --archive-file tests.tar.zst").passes();
-    project.bsan("clean").passes();
-    project.bsan("nextest run --archive-file tests.tar.zst").reports("fault.rs:5:");
-}
-
-#[test]
 fn builds_go_under_the_target_folder_and_clean_removes_only_them() {
     let project = Project::empty();
     project.member("inner", "demo", "");

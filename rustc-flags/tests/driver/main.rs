@@ -2,7 +2,10 @@
 
 mod c;
 mod cargo;
+mod config;
+mod formats;
 mod install;
 mod project;
 mod rustup;
 mod setup;
+mod test_runs;

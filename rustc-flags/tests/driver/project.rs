@@ -55,7 +55,10 @@ impl Project {
     /// A command in this project, free of the settings that the tests themselves were built with.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.folder).env("CARGO_TERM_COLOR", "never");
+        command
+            .current_dir(&self.folder)
+            .env("CARGO_TERM_COLOR", "never")
+            .env_remove("RUST_BACKTRACE");
         for name in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CARGO_TARGET_DIR", "BSAN_OPTIONS"] {
             command.env_remove(name);
         }
@@ -114,4 +117,9 @@ impl Expect for Command {
 
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// Standard output, and then standard error.
+pub fn both(output: &Output) -> String {
+    text(&output.stdout) + &text(&output.stderr)
 }

@@ -35,6 +35,13 @@ fn the_flag_decides_and_spares_host_tools() {
 fn tests_are_checked() {
     let project = library_with_tests();
     link(&project);
-    assert_eq!(cargo(&project, "test -- good").passes().matches("ok. 1 passed").count(), 2);
-    cargo(&project, "test --lib bad").reports("fault.rs:5:");
+    let output = cargo(&project, "test").fails_with(&[
+        "bsan: 1 violation\n  1. src/fault.rs:5:",
+        "in the test `bad` of `demo`",
+        "in the doctest `src/lib.rs - bad_doc (line 9)`",
+    ]);
+    assert_eq!(text(&output.stdout).matches("1 passed; 1 failed").count(), 2);
+
+    project.write("bsan.toml", "[[suppress]]\ncrate = 'demo'\nreason = 'Known'");
+    cargo(&project, "test --lib").passes();
 }

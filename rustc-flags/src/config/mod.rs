@@ -1,0 +1,169 @@
+//! `bsan.toml`, at the root of a workspace.
+
+mod scope;
+mod suppressions;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, bail, ensure};
+use toml::{Table, Value};
+
+pub use self::scope::{Paths, Scope};
+pub use self::suppressions::Suppression;
+use crate::workspace::Workspace;
+
+pub const FILE: &str = "bsan.toml";
+
+/// A file that names no version is of the first.
+const VERSION: i64 = 1;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Config {
+    pub scope: Scope,
+    pub suppressions: Vec<Suppression>,
+}
+
+/// What a configuration comes to in one workspace. It is part of the kit.
+#[derive(Clone, Default, Hash, PartialEq)]
+pub struct Settings {
+    pub scope: Paths,
+    /// In the runtime's form, if there are any.
+    pub suppressions: Option<String>,
+}
+
+impl Config {
+    pub fn load(workspace: &Workspace) -> Result<Config> {
+        let path = workspace.root.join(FILE);
+        refuse_misplaced(workspace)?;
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Config::default()),
+            text => text.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        Config::parse(&text).with_context(|| format!("{} is invalid", path.display()))
+    }
+
+    fn parse(text: &str) -> Result<Config> {
+        let mut table: Table = text.parse()?;
+        // A later version's keys would only seem mistyped.
+        match table.remove("version") {
+            None | Some(Value::Integer(VERSION)) => {}
+            Some(Value::Integer(later)) if later > VERSION => {
+                bail!("it has version {later}, but this bsan reads only {VERSION}; update bsan")
+            }
+            Some(other) => bail!("`version` must be {VERSION}, not {other}"),
+        }
+        refuse_unknown_keys(&table, &["version", "scope", "suppress"])?;
+        let scope = table.get("scope").map(Scope::parse).transpose()?.unwrap_or_default();
+        let entries = match table.get("suppress") {
+            None => &[][..],
+            Some(Value::Array(entries)) => entries,
+            Some(_) => bail!("each suppression must begin with `[[suppress]]`"),
+        };
+        let suppressions = entries.iter().zip(1..).map(|(entry, number)| {
+            Suppression::parse(entry).with_context(|| format!("in suppression {number}"))
+        });
+        Ok(Config { scope, suppressions: suppressions.collect::<Result<_>>()? })
+    }
+
+    pub fn settings(&self, workspace: &Workspace) -> Result<Settings> {
+        Ok(Settings {
+            scope: self.scope.paths(workspace),
+            suppressions: suppressions::for_runtime(&self.suppressions, workspace)?,
+        })
+    }
+}
+
+/// A file that would be ignored must not seem to be in force.
+fn refuse_misplaced(workspace: &Workspace) -> Result<()> {
+    let wanted = workspace.root.join(FILE);
+    let is_config =
+        |path: &PathBuf| path.file_name().is_some_and(|it| it.eq_ignore_ascii_case(FILE));
+    let folders = workspace.members.iter().map(|member| member.folder());
+    for folder in folders.chain([Path::new(&workspace.root)]) {
+        let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        if let Some(other) = paths.filter(is_config).find(|path| *path != wanted) {
+            bail!("{} would be ignored; move it to {}", other.display(), wanted.display());
+        }
+    }
+    Ok(())
+}
+
+fn refuse_unknown_keys(table: &Table, known: &[&str]) -> Result<()> {
+    for key in table.keys() {
+        let advice = || suggestion(key, known.iter().copied());
+        let list = || format!("; the keys here are `{}`", known.join("`, `"));
+        ensure!(
+            known.contains(&&**key),
+            "there is no key `{key}`{}",
+            advice().unwrap_or_else(list)
+        );
+    }
+    Ok(())
+}
+
+/// The end of a sentence about a word that is not known.
+pub fn suggestion<'a>(mistyped: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
+    let mistyped = mistyped.to_lowercase();
+    let likeness = known.map(|word| (strsim::jaro_winkler(&mistyped, word), word));
+    let (_, word) = likeness.filter(|it| it.0 > 0.8).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!("; did you mean `{word}`?"))
+}
+
+/// Checks the form of a path to a function or a module.
+fn check_path(path: &str) -> Result<()> {
+    let is_segment = |segment: &str| {
+        let name = segment.strip_suffix('*').unwrap_or(segment);
+        !segment.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "_{}#~".contains(it))
+    };
+    let advice = if path.contains('-') { "; a crate's name has `_` for `-` here" } else { "" };
+    ensure!(
+        path.split("::").all(is_segment),
+        "`{path}` is not a path such as `my_crate::module::Type::method`{advice}"
+    );
+    ensure!(!path.starts_with("crate::"), "`{path}` must begin with the crate's own name");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str =
+        "version = 1\nscope = 'workspace'\n[[suppress]]\ncrate = 'old'\nreason = 'Reported'\n";
+
+    #[test]
+    fn a_file_from_windows_is_the_same() {
+        let config = Config::parse(SAMPLE).unwrap();
+        assert_eq!((&config.scope, config.suppressions.len()), (&Scope::Workspace, 1));
+        let saved = format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"));
+        assert_eq!(Config::parse(&saved).unwrap(), config);
+        assert_eq!(Config::parse("").unwrap(), Config::default());
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, message) in [
+            ("version = 2\nnew = 1", "it has version 2, but this bsan reads only 1"),
+            ("version = '1'", "`version` must be 1"),
+            ("scoep = 'all'", "there is no key `scoep`; did you mean `scope`?"),
+            ("[[suppressions]]", "did you mean `suppress`?"),
+            ("zzz = 1", "the keys here are `version`, `scope`, `suppress`"),
+            ("[suppress]\ncrate = 'a'", "must begin with `[[suppress]]`"),
+            ("scope = 'workspce'", "did you mean `workspace`?"),
+            ("scope = []", "`scope` lists nothing"),
+            ("scope = ['my-crate::f']", "has `_` for `-` here"),
+            ("scope = ['crate::f']", "must begin with the crate's own name"),
+            ("scope = ['std::vec']", "only with `scope = \"all\"`"),
+            ("[[suppress]]\ncrate = 'a'", "in suppression 1: it needs a `reason`"),
+            ("[[suppress]]\ncrate = 'a'\nreason = ' '", "`reason` is empty"),
+            ("[[suppress]]\nreason = 'r'", "it needs a `crate`, a `function` or a `file`"),
+            ("[[suppress]]\nfuncton = 'f'", "did you mean `function`?"),
+            ("[[suppress]]\nfile = 3", "`file` must be a string"),
+            ("[[suppress]]\nscope = 'all'", "`scope` must come before"),
+        ] {
+            let error = format!("{:#}", Config::parse(text).unwrap_err());
+            assert!(error.contains(message), "{text}: {error}");
+        }
+    }
+}

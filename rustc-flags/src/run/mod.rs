@@ -1,0 +1,178 @@
+//! Waits for cargo, and then tells what all the processes under it have found.
+
+mod journal;
+mod sarif;
+mod summary;
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use anyhow::{Context, Result, ensure};
+
+use self::journal::Findings;
+use crate::cli::take_values;
+use crate::config::{Config, Scope};
+use crate::key;
+use crate::process::Run as _;
+
+/// The code of a process that bsan could not check to its end.
+const UNFINISHED_EXIT_CODE: u8 = 70;
+
+/// The files that findings are wanted in.
+#[derive(Default)]
+pub struct Outputs {
+    json: Option<PathBuf>,
+    sarif: Option<PathBuf>,
+}
+
+impl Outputs {
+    /// Takes their flags out of the arguments, and empties the files. A bad path then shows before
+    /// the run, and an old file cannot pass for the new one.
+    pub fn take(args: &mut Vec<OsString>, purpose: Purpose) -> Result<Outputs> {
+        let mut take = |flag| {
+            let path = take_values(args, flag)?.pop().map(PathBuf::from);
+            let checks = purpose != Purpose::Build;
+            ensure!(path.is_none() || checks, "{flag} needs a command that runs checked code");
+            path.as_deref().map(|path| save(path, "")).transpose()?;
+            anyhow::Ok(path)
+        };
+        Ok(Outputs { json: take("--report-json")?, sarif: take("--report-sarif")? })
+    }
+
+    fn are_wanted(&self) -> bool {
+        self.json.is_some() || self.sarif.is_some()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// No checked program is run.
+    Build,
+    Program,
+    Tests,
+}
+
+pub struct Run<'a> {
+    pub purpose: Purpose,
+    pub outputs: Outputs,
+    pub config: &'a Config,
+    pub workspace_root: &'a Path,
+    /// Where checked builds go, if this run builds.
+    pub target: Option<&'a Path>,
+}
+
+impl Run<'_> {
+    pub fn start(self, cargo: &mut Command) -> Result<ExitCode> {
+        let matches = self.scope_matches()?;
+        let has_summary = match self.purpose {
+            Purpose::Build => false,
+            Purpose::Program => self.outputs.are_wanted() || !self.config.suppressions.is_empty(),
+            Purpose::Tests => true,
+        };
+        if !has_summary && matches.is_none() {
+            return cargo.replace_process();
+        }
+
+        let journal = tempfile::NamedTempFile::with_prefix("bsan-journal-")?;
+        cargo.env("BSAN_JOURNAL", journal.path()).env_remove("BSAN_JOURNAL_SHOWN_ON");
+        if self.purpose == Purpose::Tests {
+            let stream = if io::stderr().is_terminal() { "terminal" } else { "file" };
+            cargo.env("BSAN_JOURNAL_SHOWN_ON", stream);
+        }
+        cargo.envs(matches.as_ref().map(|folder| ("BSAN_SCOPE_MATCHES", folder)));
+        let status = outlast(cargo)?;
+        let findings = Findings::read(&fs::read(&journal).context("the run's journal is gone")?);
+
+        if let (Scope::Named(paths), Some(folder)) = (&self.config.scope, matches) {
+            let was_built = status.success() || !findings.violations.is_empty();
+            for path in paths.iter().filter(|path| was_built && !folder.join(path).exists()) {
+                eprintln!("warning: the scope `{path}` in bsan.toml matches no compiled function");
+            }
+        }
+        if has_summary {
+            let text =
+                summary::write(&findings, self.config, self.workspace_root, status.success());
+            // The files are still wanted if nobody is reading.
+            _ = io::stderr().write_all(text.as_bytes());
+            self.save_outputs(&findings, status)?;
+        }
+        Ok(exit_code(&findings, status))
+    }
+
+    /// Where the pass notes which of the scope's paths it has met. It lasts as long as the build.
+    fn scope_matches(&self) -> Result<Option<PathBuf>> {
+        let (Scope::Named(paths), Some(target)) = (&self.config.scope, self.target) else {
+            return Ok(None);
+        };
+        let folder = target.join("scopes").join(key::of(paths));
+        fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(Some(folder))
+    }
+
+    fn save_outputs(&self, findings: &Findings, status: ExitStatus) -> Result<()> {
+        if let Some(path) = &self.outputs.json {
+            let mut lines = String::new();
+            for violation in &findings.violations {
+                lines += &(serde_json::to_string(&violation.record)? + "\n");
+            }
+            save(path, &lines)?;
+        }
+        if let Some(path) = &self.outputs.sarif {
+            let is_explained = status.success() || !findings.violations.is_empty();
+            let is_complete = is_explained && status.code().is_some() && findings.unfinished == 0;
+            save(path, &format!("{:#}\n", sarif::log(findings, self.workspace_root, is_complete)))?;
+        }
+        Ok(())
+    }
+}
+
+fn save(path: &Path, text: &str) -> Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| File::create(path)?.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A violation fails the run even if the test that started its process did not mind.
+fn exit_code(findings: &Findings, status: ExitStatus) -> ExitCode {
+    let of_violations = findings.violations.iter().map(|violation| violation.exit_code).max();
+    let of_cargo = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
+    let of_unfinished = (findings.unfinished > 0).then_some(UNFINISHED_EXIT_CODE);
+    of_violations.filter(|code| *code != 0).or(of_unfinished).unwrap_or(of_cargo as u8).into()
+}
+
+/// Waits for cargo even if the run is interrupted, so that what has been found is still told.
+fn outlast(cargo: &mut Command) -> Result<ExitStatus> {
+    static CARGO: AtomicI32 = AtomicI32::new(0);
+    extern "C" fn pass_on(signal: i32, about: *mut libc::siginfo_t, _: *mut libc::c_void) {
+        // SAFETY: the kernel's description is valid, and `kill` may be called in a handler.
+        unsafe {
+            // A terminal has signalled cargo too.
+            if (*about).si_code != libc::SI_KERNEL {
+                libc::kill(CARGO.load(Ordering::SeqCst), signal);
+            }
+        }
+    }
+    let mut child = cargo.spawn().context("cannot start cargo")?;
+    CARGO.store(child.id() as i32, Ordering::SeqCst);
+    for signal in [libc::SIGINT, libc::SIGTERM] {
+        // SAFETY: zeros are a valid action, and the handler has the signature that its flags name.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            action.sa_sigaction = pass_on as *const () as usize;
+            action.sa_flags = libc::SA_SIGINFO;
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
+    }
+    let status = child.wait()?;
+    for signal in [libc::SIGINT, libc::SIGTERM] {
+        // SAFETY: the default action is valid for these signals.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    Ok(status)
+}

@@ -1,0 +1,45 @@
+//! Builds the stand-in for the crate `test`, whose source is in `harness/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::cache::Cache;
+use super::rust::Rust;
+use crate::key;
+use crate::kit::Plugin;
+use crate::wrap::args::Args;
+use crate::wrap::rustc::instrument;
+
+const SOURCES: [(&str, &str); 2] = [
+    ("lib.rs", include_str!("../../harness/lib.rs")),
+    ("apart.rs", include_str!("../../harness/apart.rs")),
+];
+const LIBRARY: &str = "libtest.rlib";
+
+pub fn build(cache: &Cache, rust: &Rust, plugin: &Plugin, sysroot: &Path) -> Result<PathBuf> {
+    let key = key::of(&(sysroot.file_name(), SOURCES, include_str!("harness.rs")));
+    let folder = cache.entry("harness", &key, |folder| {
+        for (name, text) in SOURCES {
+            fs::write(folder.join(name), text)?;
+        }
+        // Under this name and this path, reports take it for part of the standard library.
+        let pretended = plugin.library_source.join("test/bsan");
+        let mut args = Args::default();
+        args.push("--crate-name=test");
+        args.push(format!("--remap-path-prefix={}={}", folder.display(), pretended.display()));
+        args.push(format!("--sysroot={}", sysroot.display()));
+        for arg in ["--crate-type=rlib", "--edition=2024", "-Cmetadata=bsan", "-Copt-level=1"] {
+            args.push(arg);
+        }
+        args.push(folder.join("lib.rs").display().to_string());
+        instrument(&mut args);
+        let mut rustc = rust.rustc();
+        plugin.configure_rustc(&mut rustc, None)?;
+        let status = args.run(rustc.current_dir(folder))?;
+        ensure!(status.success(), "bsan does not know the test harness of {}", rust.release());
+        Ok(())
+    })?;
+    Ok(folder.join(LIBRARY))
+}

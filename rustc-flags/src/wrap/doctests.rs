@@ -1,0 +1,61 @@
+//! Tells a doctest's program which doctests it holds, for `runtime-core/src/report/doctest.rs`.
+//! Rustdoc says this to no tool, so it is read from what rustdoc compiles.
+
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::Result;
+
+use super::args::Args;
+
+/// A doctest's name, and whether it should panic.
+type Doctest = (String, bool);
+
+pub fn describe(args: &Args) -> Result<()> {
+    let args = args.as_slice();
+    let Some(program) = args.iter().find(|arg| Path::new(arg).ends_with("rust_out")) else {
+        return Ok(());
+    };
+    let is_runner = |arg: &&String| arg.contains("/doctest_runner_") && arg.ends_with(".rs");
+    let doctests = match args.iter().find(is_runner) {
+        Some(runner) => merged(&fs::read_to_string(runner)?),
+        None => Vec::from_iter(single()),
+    };
+    Ok(fs::write(Path::new(program).with_extension("doctests"), serde_json::to_vec(&doctests)?)?)
+}
+
+/// Each call has a line of its own: `"name", ignore, "file", line, no_run, should_panic,`.
+fn merged(runner: &str) -> Vec<Doctest> {
+    let calls = runner.split("::new_doctest(\n").skip(1).filter_map(|rest| rest.lines().next());
+    let name = |call| serde_json::Deserializer::from_str(call).into_iter().next()?.ok();
+    calls.map(|call| (name(call).unwrap_or_default(), call.ends_with(" true,"))).collect()
+}
+
+fn single() -> Option<Doctest> {
+    let path = env::var("UNSTABLE_RUSTDOC_TEST_PATH").ok()?;
+    // This is the doctest's line, less the few that rustdoc puts before its code.
+    let after = env::var("UNSTABLE_RUSTDOC_TEST_LINE").ok()?.parse().ok()?;
+    let (line, should_panic) = next_block(&String::from_utf8_lossy(&fs::read(&path).ok()?), after)?;
+    Some((format!("{path} - (line {line})"), should_panic))
+}
+
+/// The line that opens the first code block after a line, and whether it says `should_panic`.
+fn next_block(source: &str, after: i64) -> Option<(i64, bool)> {
+    let text = source.lines().map(|line| line.trim_start_matches([' ', '\t', '/', '!', '*']));
+    let fences = (1..).zip(text).filter(|(_, it)| it.starts_with("```") || it.starts_with("~~~"));
+    let (line, fence) = fences.step_by(2).find(|(line, _)| *line > after)?;
+    Some((line, fence.contains("should_panic")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_closing_fence_opens_no_block() {
+        let source = "/// ```\n/// f();\n/// ```\n/// ```should_panic\n/// g();\n/// ```\n";
+        assert_eq!(next_block(source, -2), Some((1, false)));
+        assert_eq!(next_block(source, 1), Some((4, true)));
+        assert_eq!(next_block(source, 4), None);
+    }
+}
