@@ -12,6 +12,7 @@ compile_error!("bsan's runtime supports only x86-64 Linux with glibc");
 mod atomic;
 mod call;
 mod declare;
+mod fuzzer;
 mod heap;
 mod intercept;
 mod pointer;

@@ -28,6 +28,8 @@ pub const CODEGEN_UNITS: &str = "2";
 pub const CLANG: &[&str] = &[
     "-g",
     "-gcolumn-info",
+    // With it, an optimised function has no plain records from which the pass could name its locals.
+    "-Xclang=-fexperimental-assignment-tracking=disabled",
     // Tells `bsan.h` that there is a runtime to call.
     "-D__BSAN__",
     "-fno-strict-aliasing",

@@ -34,7 +34,10 @@ fn declare(
     protect: impl FnOnce(&Tree, &mut Local, Id) -> Verdict<Option<Id>>,
 ) -> Outcome<Provenance> {
     let Attempt { event, address, size } = attempt;
+    // Exposing the part, or showing it to unchecked code, would not tell its owner.
+    wildcard::expose(local, address, outer);
     let (owner, via) = allocation_of(address, outer).unzip();
+    owner.iter().for_each(Tree::loosen);
     let mut protector = None;
     if let Some((tree, via)) = owner.as_ref().zip(via.flatten()) {
         match tree.locate(address, size).and_then(|_| protect(tree, local, via)) {
@@ -54,9 +57,6 @@ fn declare(
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_declare_block(address: usize, size: usize, pool: Provenance) -> Provenance {
     enter(|thread, local| {
-        // An allocator may cast a block's pointer to an integer, and from that reach its whole pool.
-        wildcard::expose(local, address, pool);
-        allocation_of(address, pool).inspect(|(tree, _)| tree.loosen());
         let attempt = Attempt::new(thread, Action::Allocate, CALLER, address, size);
         declare(local, attempt, pool, Storage::Block, |_, _, _| Ok(None))
     })
@@ -70,7 +70,8 @@ extern "C" fn __bsan_declare_borrow(
     is_unique: bool,
 ) -> Provenance {
     enter(|thread, local| {
-        let attempt = Attempt::new(thread, Action::Retag, CALLER, address, size);
+        let action = if is_unique { Action::Write } else { Action::Retag };
+        let attempt = Attempt::new(thread, action, CALLER, address, size);
         let kind = if is_unique { RetagInfo::MUTABLE } else { 0 };
         let info =
             RetagInfo(kind | crate::tree::DECLARED | RetagInfo::PROTECTED | RetagInfo::FREEZE);
@@ -157,6 +158,15 @@ extern "C" fn __bsan_find_outer(word: Provenance) -> Provenance {
             None => word,
         })
     })
+}
+
+/// For libFuzzer, when its target has crashed or hung.
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_print_backtrace() {
+    run(|_, _| {
+        digging::print_backtrace();
+        Ok(())
+    });
 }
 
 #[unsafe(no_mangle)]

@@ -7,6 +7,8 @@ use crate::options::BacktraceStyle;
 
 /// A short backtrace keeps this many lines from each end.
 const SHORT_ENDS: usize = 24;
+/// The wrapper's function that libFuzzer calls with each input.
+const FUZZER_ENTRY: &str = "__wrap_LLVMFuzzerTestOneInput";
 
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
@@ -176,7 +178,8 @@ impl Backtrace {
     /// From the user's innermost frame to the outermost, without what starts a program or a test.
     fn users_part(&self) -> &[Entry] {
         let is_shown = |entry: &Entry| entry.kind != Kind::Standard;
-        let mut part = &self.entries[..];
+        let mut part =
+            self.entries.split(|entry| entry.function == FUZZER_ENTRY).next().unwrap_or_default();
         while let [inner @ .., outermost] = part {
             let caller_of = |name: &str| inner.last().is_some_and(|entry| entry.function == name);
             // rustc generates a C `main`, and a closure around each test.

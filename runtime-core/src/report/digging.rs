@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use bsan_abi::Provenance;
 
+use super::backtrace::Backtrace;
 use super::drawing::Canvas;
 use super::loaded::Objects;
 use super::output;
@@ -33,6 +34,13 @@ pub fn is_on(place: Place, line: &SourceLine) -> bool {
 /// An address in each call that is in progress.
 pub fn calls() -> Vec<usize> {
     super::stack::call_addresses()
+}
+
+pub fn print_backtrace() {
+    let backtrace = Backtrace::new(super::symbols::resolve(&Objects::list(), &calls()), None);
+    let directory = std::env::current_dir().unwrap_or_default();
+    let text = backtrace.render(crate::options::get().backtrace, &directory);
+    output::to_stderr(&text.map(|text| text + "\n").unwrap_or_default());
 }
 
 pub fn print_heading(place: Place) {

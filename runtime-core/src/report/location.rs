@@ -44,6 +44,10 @@ impl Location {
         self.line == other.line && self.path == other.path
     }
 
+    pub fn is_rust(&self) -> bool {
+        self.path.extension().is_some_and(|kind| kind == "rs")
+    }
+
     /// Whether the file's path ends with these names.
     pub fn is_in(&self, file: &Path) -> bool {
         self.path.ends_with(file) || self.direct_path().ends_with(file)

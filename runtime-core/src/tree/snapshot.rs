@@ -60,7 +60,7 @@ impl Tree {
         let offset = address.saturating_sub(self.start()).min(self.size().saturating_sub(1));
         let nodes = self.nodes().take(MAX_NODES).collect();
         let mut snapshot = self.snapshot(offset, &[(Role::Pointer, via)], nodes);
-        snapshot.omitted = self.nodes().count() + 1 - snapshot.branches.len();
+        snapshot.omitted = (self.nodes().count() + 1).saturating_sub(snapshot.branches.len());
         snapshot
     }
 

@@ -3,6 +3,7 @@
 mod c;
 mod cargo;
 mod config;
+mod digging;
 mod formats;
 mod install;
 mod project;

@@ -7,6 +7,12 @@ use crate::violation::{Action, Event, Problem, Reference, ReferenceKind};
 const USE_RAW_POINTERS: &str = "if both pointers must stay usable, derive them from one raw pointer \
     (`&raw mut`, or a single `as_mut_ptr()`), and make no reference in between";
 
+const MUST_STAY_ALLOCATED: &str = "the memory behind a reference argument must stay allocated until \
+    the call returns, even if the function has finished with it. That goes for references inside \
+    structs too";
+const PASS_RAW_TO_FREE: &str =
+    "pass a raw pointer or a `NonNull` to a function that may free what it points to";
+
 fn kind(reference: &Reference) -> &'static str {
     match reference.kind {
         ReferenceKind::Owner => "owning pointer",
@@ -27,7 +33,7 @@ pub fn reference_name(reference: &Reference, locate: Locate) -> String {
             kind.into()
         }
         (true, Some(function)) => format!("{kind} passed to `{function}`"),
-        (true, None) => format!("{kind} passed to a call"),
+        (true, None) => format!("{kind} passed to a library function"),
         (false, Some(variable)) => format!("{kind} `{variable}`"),
         (false, None) => kind.into(),
     }
@@ -158,12 +164,18 @@ impl<'a> Teller<'a> {
             ReferenceKind::InPlace => None,
             _ => Some("derive this pointer from the argument, or pass a raw pointer instead"),
         };
+        if self.action() == Action::Free
+            && !matches!(protector.kind, ReferenceKind::InPlace | ReferenceKind::Box)
+        {
+            (self.story.rule, self.story.help) = (MUST_STAY_ALLOCATED, Some(PASS_RAW_TO_FREE));
+        }
         self.note_protector(protector);
         if let Some(written) = written.filter(|_| protector.kind != ReferenceKind::InPlace) {
             self.note("the argument was written through", written.place);
         }
         if let Some(pointer) = self.pointer_to_show(protector) {
-            let subject = format!("the {} does not use the argument, but", self.noun());
+            let subject =
+                format!("the {} goes through another pointer, which comes from", self.noun());
             self.note(format!("{subject} {}", self.origin(pointer)), pointer.made);
         }
     }
@@ -171,11 +183,7 @@ impl<'a> Teller<'a> {
     pub fn free_protected(&mut self, protector: &Reference) {
         self.story.title =
             "deallocation of memory that an argument of a running call refers to".into();
-        self.story.rule = "the memory behind a reference argument must stay allocated until the call \
-            returns, even if the function has finished with it. That goes for references inside \
-            structs too";
-        self.story.help =
-            Some("pass a raw pointer or a `NonNull` to a function that may free what it points to");
+        (self.story.rule, self.story.help) = (MUST_STAY_ALLOCATED, Some(PASS_RAW_TO_FREE));
         self.note_protector(protector);
     }
 
@@ -202,8 +210,12 @@ impl<'a> Teller<'a> {
     fn origin(&self, reference: &Reference) -> String {
         match (reference.is_argument, self.name(reference.made)) {
             (true, Some(function)) => format!("{} passed to `{function}`", a_kind(reference)),
-            (true, None) => format!("{} passed to a call", a_kind(reference)),
-            (false, _) => format!("{} made", a_kind(reference)),
+            (true, None) if reference.kind == ReferenceKind::InPlace => {
+                format!("{} of a call", a_kind(reference))
+            }
+            (true, None) => format!("{} passed to a library function", a_kind(reference)),
+            (false, Some(variable)) => format!("{} made for `{variable}`", a_kind(reference)),
+            (false, None) => format!("{} made", a_kind(reference)),
         }
     }
 
@@ -227,6 +239,9 @@ impl<'a> Teller<'a> {
 
     fn note_protector(&mut self, protector: &Reference) {
         let text = match self.name(protector.made) {
+            _ if protector.kind == ReferenceKind::InPlace => {
+                "the memory is a moved argument or the result of the call that is running".into()
+            }
             Some(function) => {
                 format!("`{function}` has not returned yet, and was given the {}", kind(protector))
             }

@@ -3,6 +3,7 @@
 use bsan_abi::entry::Family;
 
 use super::{Teller, bytes, storage_noun};
+use crate::report::location::Location;
 use crate::violation::{Action, Storage};
 
 fn allocator(family: Family) -> &'static str {
@@ -69,7 +70,14 @@ impl Teller<'_> {
                 "it was freed",
             ),
             Some(Storage::Stack) => (
-                format!("use after scope: {action} a local value that no longer exists"),
+                match self.violation.allocation.as_ref().and_then(|it| self.name(it.made)) {
+                    Some(name) => {
+                        format!("use after scope: {action} `{name}`, which no longer exists")
+                    }
+                    None => {
+                        format!("use after scope: {action} a local value that no longer exists")
+                    }
+                },
                 "a local variable lasts until the end of its block, and a temporary usually until \
                  the end of its statement. Pointers do not keep either alive",
                 "it went out of scope",
@@ -88,7 +96,41 @@ impl Teller<'_> {
         };
         (self.story.title, self.story.rule) = (title, rule);
         self.help_with_action();
+        self.story.help = self.story.help.or_else(|| self.help_with_lifetime());
         self.note_end(ended);
+    }
+
+    /// The usual repair for a dangling pointer.
+    fn help_with_lifetime(&self) -> Option<&'static str> {
+        let allocation = self.violation.allocation.as_ref()?;
+        let (made, ended) = (self.location(allocation.made), self.location(allocation.ended?));
+        let is_made_in_rust = made.as_ref().is_some_and(Location::is_rust);
+        let is_temporary = made.zip(ended).is_some_and(|(made, ended)| {
+            // A loop's `push` also makes and frees blocks on one line, but at one column too.
+            is_made_in_rust && made.is_same_line(&ended) && made.column < ended.column
+        });
+        Some(match allocation.storage {
+            Storage::Heap(Family::Rust) if self.action() == Action::Free => {
+                "only one owner may drop the value. Give up the other with `into_raw`, \
+                 `ManuallyDrop` or `mem::forget`"
+            }
+            _ if self.action() == Action::Free => return None,
+            Storage::Heap(_) | Storage::Stack
+                if is_temporary && self.name(allocation.made).is_none() =>
+            {
+                "if the owner is a temporary, as in `CString::new(…)?.as_ptr()`, it ends with its \
+                 statement. Bind it with `let`, and take the pointer from the variable"
+            }
+            Storage::Heap(Family::Rust) => {
+                "keep the owner alive until the pointer's last use. If it may grow, keep an index, \
+                 or take the pointer again afterwards"
+            }
+            Storage::Stack => {
+                "declare the value in a scope that outlasts the pointer, or move it to the heap \
+                 before taking the pointer"
+            }
+            _ => return None,
+        })
     }
 
     pub fn note_end(&mut self, ended: &str) {

@@ -174,6 +174,9 @@ impl Teller<'_> {
             (Storage::Stack, Some(name)) => {
                 (format!("`{name}` is a local variable of {size}"), "declared")
             }
+            (Storage::Constant, Some(name)) => {
+                (format!("`{name}` is a read-only static of {size}"), "declared")
+            }
             (_, Some(name)) => (format!("`{name}` is a {kind} of {size}"), "declared"),
             (Storage::Stack, None) => (format!("the memory is a {kind} of {size}"), "made"),
             (_, None) => (format!("the memory is a {kind} of {size}"), "declared"),
