@@ -8,7 +8,7 @@ use super::{Attempt, Outcome, enter, place_of, run};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{self, Tree, state};
-use crate::violation::{Action, Place, Problem, Storage};
+use crate::violation::{Action, Place, Problem, Storage, Violation};
 use crate::{end_allocation, globals, heap};
 
 #[unsafe(no_mangle)]
@@ -32,15 +32,16 @@ extern "C" fn __bsan_slot_end(slot: Provenance, site: *const Site) {
         else {
             return Ok(());
         };
-        tree.check_free(local, root).or_else(|problem| {
+        let outcome = tree.check_free(local, root).or_else(|problem| {
             Attempt::new(thread, Action::Free, site, tree.start(), tree.size()).fail_in(
                 &tree,
                 Some(root),
                 problem,
             )
-        })?;
+        });
+        // The program may carry on after a report.
         end_allocation(&tree, local, place_of(thread, site));
-        Ok(())
+        outcome
     });
 }
 
@@ -149,9 +150,23 @@ extern "C" fn __bsan_heap_end(
     site: *const Site,
 ) {
     run(|thread, local| {
-        if let Some(tree) = block_to_free(thread, local, address, pointer, request, site)? {
-            heap::end(&tree, local, place_of(thread, site));
+        let place = place_of(thread, site);
+        let block = block_to_free(thread, local, address, pointer, request, site)
+            .inspect_err(|violation| end_despite(violation, local, place))?;
+        if let Some(tree) = block {
+            heap::end(&tree, local, place);
         }
         Ok(())
     });
+}
+
+/// If the program carries on after the report, the block is freed all the same.
+#[cold]
+#[inline(never)]
+fn end_despite(violation: &Violation, local: &mut Local, place: Place) {
+    let block =
+        heap::block_at(violation.address).filter(|_| violation.problem != Problem::Dangling);
+    if let Some((tree, _)) = block.and_then(Tree::of) {
+        heap::end(&tree, local, place);
+    }
 }
