@@ -77,6 +77,10 @@ fn kind(frame: &Frame, object: &str) -> Kind {
     if is_in_crate(name, &["__rustc"]) || object.starts_with("libc.so") {
         return Kind::Standard;
     }
+    // Rustdoc writes these to start a doctest.
+    if name.starts_with("doctest_runner_") || name.ends_with("::__main_fn") {
+        return Kind::Standard;
+    }
     match &frame.location {
         Some(location) if location.is_standard() => Kind::Standard,
         Some(_) => Kind::User,

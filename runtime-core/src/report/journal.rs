@@ -2,12 +2,15 @@
 //! each line. Its reader is `rustc-flags/src/run/journal.rs`.
 
 use std::ffi::CString;
+use std::os::unix::process::parent_id;
 use std::sync::OnceLock;
 
 struct Journal {
     path: CString,
     /// Set if `cargo bsan` prints the reports itself, to whether it does so on a terminal.
     deferred: Option<bool>,
+    /// The id of the process of `cargo bsan`.
+    reader: Vec<u8>,
 }
 
 static JOURNAL: OnceLock<Journal> = OnceLock::new();
@@ -16,13 +19,23 @@ static JOURNAL: OnceLock<Journal> = OnceLock::new();
 pub fn start<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) {
     if let Some(Ok(path)) = variable("BSAN_JOURNAL").map(CString::new) {
         let deferred = variable("BSAN_JOURNAL_SHOWN_ON").map(|stream| stream == b"terminal");
-        _ = JOURNAL.set(Journal { path, deferred });
+        let reader = variable("BSAN_JOURNAL_READER").unwrap_or_default().into();
+        _ = JOURNAL.set(Journal { path, deferred, reader });
     }
 }
 
 /// Whether reports are shown on a terminal, if `cargo bsan` shows them at the end of the run.
 pub fn deferred() -> Option<bool> {
     JOURNAL.get()?.deferred
+}
+
+/// Whether this process's parent is the cargo that `cargo bsan` started.
+pub fn is_started_by_cargo() -> bool {
+    JOURNAL.get().is_some_and(|journal| {
+        let status = std::fs::read(format!("/proc/{}/status", parent_id())).unwrap_or_default();
+        let mut lines = status.split(|byte| *byte == b'\n');
+        lines.any(|line| line.strip_prefix(b"PPid:\t") == Some(&journal.reader))
+    })
 }
 
 pub fn append(entry: &serde_json::Value) -> bool {

@@ -87,7 +87,7 @@ impl Objects {
             (!text.is_empty()).then(|| OsStr::from_bytes(text))
         };
         let directory = Path::new(string(offset_of!(Site, directory)).unwrap_or_default());
-        Some(Location {
+        let location = Location {
             name: string(offset_of!(Site, name)).map(|name| name.to_string_lossy().into()),
             ..Location::new(
                 directory,
@@ -95,6 +95,8 @@ impl Objects {
                 field(offset_of!(Site, line))?,
                 field(offset_of!(Site, column))?,
             )
-        })
+        };
+        // rustc gives every real file a directory.
+        Some(super::doctest::relocate(location, directory.as_os_str().is_empty()))
     }
 }

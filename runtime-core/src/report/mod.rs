@@ -121,7 +121,7 @@ fn examine(violation: &Violation, turn: &Turn) {
 
     let doctest = doctest::current();
     let mut blame = test_program::blame();
-    blame.test = doctest.as_ref().map(|doctest| doctest.name.clone()).or(blame.test);
+    blame.test = doctest.map(|doctest| doctest.name.clone()).or(blame.test);
     let is_recorded = publish(violation, &finding, &blame, &objects, &backtrace);
     digging::after_report();
     if options.abort_on_error {

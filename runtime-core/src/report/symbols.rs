@@ -102,6 +102,7 @@ fn inlined(context: &Context, offset: u64) -> Vec<Frame> {
                 Some(Location { directory: directory.into(), ..location })
             }),
         })
+        .map(super::doctest::relocate_frame)
         .collect()
 }
 

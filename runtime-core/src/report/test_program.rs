@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
-use super::{crash, output};
+use super::{crash, journal, output};
 use crate::options;
 
 const STATES_VARIABLE: &str = "BSAN_TEST_STATES";
@@ -194,7 +194,8 @@ unsafe extern "C" fn __bsan_tests_begin(
         arguments: c_array(list(arguments, argument_count)),
         environment,
     });
-    if mode == TOGETHER && may_restart() {
+    // A test may start a test program in order to see it abort.
+    if mode == TOGETHER && may_restart() && journal::is_started_by_cargo() {
         crash::watch();
     }
 }

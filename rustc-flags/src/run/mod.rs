@@ -80,6 +80,7 @@ impl Run<'_> {
 
         let journal = tempfile::NamedTempFile::with_prefix("bsan-journal-")?;
         cargo.env("BSAN_JOURNAL", journal.path()).env_remove("BSAN_JOURNAL_SHOWN_ON");
+        cargo.env("BSAN_JOURNAL_READER", std::process::id().to_string());
         if self.purpose == Purpose::Tests {
             let stream = if io::stderr().is_terminal() { "terminal" } else { "file" };
             cargo.env("BSAN_JOURNAL_SHOWN_ON", stream);

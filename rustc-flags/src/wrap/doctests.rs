@@ -8,8 +8,9 @@ use anyhow::Result;
 
 use super::args::Args;
 
-/// A doctest's name, and whether it should panic.
-type Doctest = (String, bool);
+/// A doctest's name, whether it should panic, its file and its first line. If it is compiled on its
+/// own, the last is what must be added to the compiler's line numbers.
+type Doctest = (String, bool, String, i64, Option<i64>);
 
 pub fn describe(args: &Args) -> Result<()> {
     let args = args.as_slice();
@@ -21,14 +22,20 @@ pub fn describe(args: &Args) -> Result<()> {
         Some(runner) => merged(&fs::read_to_string(runner)?),
         None => Vec::from_iter(single()),
     };
-    Ok(fs::write(Path::new(program).with_extension("doctests"), serde_json::to_vec(&doctests)?)?)
+    let list = serde_json::to_vec(&(env::current_dir()?, doctests))?;
+    Ok(fs::write(Path::new(program).with_extension("doctests"), list)?)
 }
 
 /// Each call has a line of its own: `"name", ignore, "file", line, no_run, should_panic,`.
 fn merged(runner: &str) -> Vec<Doctest> {
     let calls = runner.split("::new_doctest(\n").skip(1).filter_map(|rest| rest.lines().next());
-    let name = |call| serde_json::Deserializer::from_str(call).into_iter().next()?.ok();
-    calls.map(|call| (name(call).unwrap_or_default(), call.ends_with(" true,"))).collect()
+    let parse = |call: &str| {
+        let values = format!("[{}]", call.trim_end_matches(','));
+        let (name, _, file, line, _, should_panic): (_, bool, _, _, bool, _) =
+            serde_json::from_str(&values).ok()?;
+        Some((name, should_panic, file, line, None))
+    };
+    calls.map(|call| parse(call).unwrap_or_default()).collect()
 }
 
 fn single() -> Option<Doctest> {
@@ -36,7 +43,7 @@ fn single() -> Option<Doctest> {
     // This is the doctest's line, less the few that rustdoc puts before its code.
     let after = env::var("UNSTABLE_RUSTDOC_TEST_LINE").ok()?.parse().ok()?;
     let (line, should_panic) = next_block(&String::from_utf8_lossy(&fs::read(&path).ok()?), after)?;
-    Some((format!("{path} - (line {line})"), should_panic))
+    Some((format!("{path} - (line {line})"), should_panic, path, line, Some(after)))
 }
 
 /// The line that opens the first code block after a line, and whether it says `should_panic`.

@@ -1,7 +1,9 @@
 //! One run shows everything: what becomes of the other tests after a violation or a crash.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Stdio;
 
 use serde_json::Value;
 
@@ -36,6 +38,11 @@ fn ran(name: &str) {
 #[test] #[should_panic = "meant"] fn j_panics() { panic!("meant") }
 #[test] #[ignore] fn k_is_ignored() { ran("k") }
 #[test] fn l_overflows() { fn deep() { black_box(deep as fn())(); black_box(()) } deep() }
+
+#[test] #[ignore] fn nested_abort() {
+    let mut program = std::process::Command::new(std::env::current_exe().unwrap());
+    assert_eq!(program.arg("h_aborts").output().unwrap().status.code(), None);
+}
 
 static STARTED: std::sync::Barrier = std::sync::Barrier::new(2);
 /// Meets the other test if they share a process, which the file that it makes then shows.
@@ -99,13 +106,14 @@ fn a_test_program_survives_its_tests() {
     halt_on_error_stops_it(&project);
 
     let mut alone = project.command(program);
-    let output = alone.args(["--test-threads=1", "--skip=pair"]).reports("fault.rs:5:");
+    let output =
+        alone.args(["--test-threads=1", "--skip=pair", "--skip=nested"]).reports("fault.rs:5:");
     assert_eq!(results(&output.stdout), RESULTS);
     assert_eq!(output.status.code(), Some(1));
 }
 
 fn every_test_gets_its_result(project: &Project) {
-    let output = project.bsan("test -- --test-threads=1 --skip pair").fails_with(&[
+    let output = project.bsan("test -- --test-threads=1 --skip pair --skip nested").fails_with(&[
         "bsan: 2 violations\n  1. src/fault.rs:5:14: write through an invalidated mutable reference
        in the test `e_violates_before_its_panic` of `demo`
        in the test `f_violates_on_a_thread` of `demo`
@@ -128,6 +136,7 @@ fn a_crash_hides_no_violation(project: &Project) {
     assert_eq!(results(&output.stdout), ["h_aborts FAILED", "j_panics ok"]);
     let output = project.bsan("test l_overflows").fails_with(&["has overflowed its stack"]);
     assert_eq!(results(&output.stdout), ["l_overflows FAILED"]);
+    assert!(project.bsan("test -- --ignored nested_abort").passes().contains("1 passed"));
 }
 
 fn a_spawned_thread_is_traced_to_its_test(project: &Project) {
@@ -160,7 +169,9 @@ fn a_program_carries_on_if_asked_but_not_into_corruption() {
         &format!(
             "{VIOLATE_RS} fn main() {{
                 (0..3).for_each(|_| violate());
-                let freed = std::hint::black_box(vec![1u8]).as_mut_ptr();
+                let freed = std::hint::black_box(Box::into_raw(Box::new(1u8)));
+                fn free(byte: &mut u8) {{ drop(unsafe {{ Box::from_raw(byte) }}) }}
+                free(unsafe {{ &mut *freed }});
                 std::hint::black_box(unsafe {{ *freed }});
                 if std::env::args().len() > 1 {{ unsafe {{ *freed = 2 }} }}
                 print!(\"end\");
@@ -168,17 +179,32 @@ fn a_program_carries_on_if_asked_but_not_into_corruption() {
         ),
     );
     project.command(project.tool("rustc")).args(["main.rs", "--edition=2024"]).passes();
-    let run = |options, args: &[&str]| {
+    let run = |options: &str, args: &[&str]| {
         let mut main = project.command(project.path("main"));
         let output = main.env("BSAN_OPTIONS", options).args(args).reports("main.rs:5:");
+        assert!(options.is_empty() || both(&output).contains("use after free: read"));
         (output.status.code(), both(&output).matches(REPORT).count(), text(&output.stdout))
     };
     assert_eq!(run("", &[]), (Some(1), 1, "".into()));
-    assert_eq!(run("halt_on_error=0:exitcode=7", &[]), (Some(7), 2, "end".into()));
-    assert_eq!(run("halt_on_error=0", &["write"]), (Some(1), 3, "".into()));
+    assert_eq!(run("halt_on_error=0:exitcode=7", &[]), (Some(7), 3, "end".into()));
+    assert_eq!(run("halt_on_error=0", &["write"]), (Some(1), 4, "".into()));
 }
 
-/// A workspace in which each kind of target reaches one bug.
+/// Follows nine lines. Its violation is at 17:18.
+const FAULTY_DOCTEST: &str = "mod inner {
+    /// ```
+    /// let mut value = 0;
+    /// # let first = &raw mut *std::hint::black_box(&mut value);
+    /// unsafe { *first = 2 };
+    ///
+    /// value = 1;
+    /// unsafe { *first = 2 };
+    /// ```
+    fn g() {}
+}
+";
+
+/// A workspace in which each kind of target reaches one bug, and two doctests have their own.
 fn workspace() -> Project {
     let project = Project::package(
         "[workspace]\nmembers = ['old']\n[[example]]\nname = 'shown'\ntest = true\n\
@@ -186,6 +212,7 @@ fn workspace() -> Project {
     );
     let doctest = "/// ```\n/// assert!(cfg!(bsan));\n/// ```\n///\n\
                    /// ```should_panic\n/// demo::violate();\n/// panic!();\n/// ```\npub fn f() {}\n";
+    let doctest = &format!("{doctest}{FAULTY_DOCTEST}");
     project.write("src/fault.rs", VIOLATE_RS);
     project.write("src/lib.rs", &format!("{doctest} mod fault; pub use fault::violate;"));
     project.write("tests/plain.rs", "fn main() { demo::violate() }");
@@ -202,13 +229,18 @@ fn workspace() -> Project {
 #[test]
 fn every_kind_of_test_in_a_workspace_is_checked_in_one_run() {
     let output = workspace().bsan("test --workspace").fails_with(&[
-        "bsan: 1 violation\n",
+        "bsan: 3 violations\n  1. old/src/lib.rs:17:18: ",
+        "  3. src/lib.rs:17:18: ",
+        "--> old/src/lib.rs:13:33\n",
+        "--> src/lib.rs:13:33\n",
+        "main at src/lib.rs:17:18\n\n",
+        " at old/src/lib.rs:17:18\n",
         "in the program `plain`\n",
         "in the test `example` of `shown`\n",
         "in the doctest `src/lib.rs - f (line 5)`\n",
         "in the doctest `old/src/lib.rs - (line 5)`\n",
     ]);
-    assert_eq!(both(&output).matches(REPORT).count(), 1);
+    assert_eq!(both(&output).matches(REPORT).count(), 3);
     let listings = text(&output.stdout);
     assert_eq!(listings.matches("f (line 1) ... ok").count(), 2, "{listings}");
     let has_failed = |line: &&str| line.contains("f (line 5)") && line.ends_with("... FAILED");
@@ -240,4 +272,23 @@ fn nextest_spreads_an_archive_over_machines() {
     assert_eq!(parts.each_ref().map(|part| part.status.code()), [Some(0), Some(1)]);
     assert!(both(&parts[0]).contains("1 violation suppressed by file `src/fault.rs`"));
     assert!(both(&parts[1]).contains("in the test `c_frees_twice_holding_locks`"));
+}
+
+#[test]
+fn an_interrupted_run_tells_what_it_has_found() {
+    let project = Project::package("[lib]\ndoctest = false");
+    let tests = r#"#[test] fn a() { violate() }
+        #[test] fn b() { std::fs::write("began", "").unwrap(); loop { std::thread::park() } }"#;
+    project.write("src/lib.rs", &format!("{VIOLATE_RS}{tests}"));
+    let mut test = project.bsan("test -- --test-threads=1");
+    let mut run =
+        test.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    while !project.path("began").exists() && run.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    // SAFETY: the group is the one that was started above.
+    unsafe { libc::killpg(run.id() as i32, libc::SIGINT) };
+    let output = run.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(both(&output).contains(REPORT) && both(&output).ends_with("`a` of `demo`\n"));
 }
