@@ -17,6 +17,7 @@ mod heap;
 mod intercept;
 mod pointer;
 mod shadow;
+mod stack_room;
 mod startup;
 mod stubs;
 mod system;

@@ -8,7 +8,7 @@ use bsan_abi::memory::{NULL_PAGE_END, REGIONS};
 use bsan_abi::{Provenance, Thread, entry};
 
 use crate::system::{__libc_stack_end, fatal, keeping_errno};
-use crate::{atomic, shadow, thread};
+use crate::{atomic, shadow, stack_room, thread};
 
 // The entries name the exported symbol, so a copy of the runtime that another one preempts starts
 // that other one. The first runs before the constructors of shared libraries, which may call a
@@ -56,6 +56,7 @@ fn start() {
     unknown.write_end.store(usize::MAX, Relaxed);
 
     thread::while_busy(Thread::current(), || {
+        stack_room::enlarge_main();
         thread::create_key();
         thread::__bsan_thread_begin();
         // SAFETY: the handlers live as long as this library does.

@@ -14,7 +14,7 @@ use crate::call::{call_out, interceptors, interposers};
 use crate::heap::Scratch;
 use crate::pointer::Pointer;
 use crate::system::fatal;
-use crate::{shadow, thread};
+use crate::{shadow, stack_room, thread};
 
 type Routine = unsafe extern "C" fn(usize) -> usize;
 type Create = unsafe extern "C" fn(usize, usize, Routine, usize) -> i32;
@@ -86,7 +86,9 @@ interposers! { call;
         let record = home.address;
         (record as *mut Start).write(Start { routine, argument: argument.address, home });
         shadow::store(record + offset_of!(Start, argument), argument.address, argument.provenance);
-        let error = create(id.address, attributes, run, record);
+        let error = stack_room::with_enlarged(attributes as *const _, |attributes| {
+            create(id.address, attributes as usize, run, record)
+        });
         if error != 0 {
             (record as *const Start).read().home.free();
         }

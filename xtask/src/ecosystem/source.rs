@@ -29,7 +29,8 @@ pub fn prepare(suite: &Suite, directory: &Path) -> Result<PathBuf> {
         let partial = scratch.path().join("copy");
         run(Command::new("cp").arg("-RL").arg(original).arg(&partial))?;
         // These would keep the crates from sharing builds of their dependencies.
-        run(Command::new("rm").args(["-rf", "Cargo.lock", ".cargo"]).current_dir(&partial))?;
+        let pins = ["Cargo.lock", ".cargo", "rust-toolchain", "rust-toolchain.toml"];
+        run(Command::new("rm").arg("-rf").args(pins).current_dir(&partial))?;
         fs::rename(partial, &copy)?;
     }
 
