@@ -40,6 +40,7 @@ fn main() -> Result<()> {
         let mut manifest = workspace.clone();
         manifest["workspace"]["members"] = vec!["abi", folder].into();
         manifest["workspace"].as_table_mut().context("no [workspace]")?.remove("default-members");
+        manifest["profile"].as_table_mut().context("no [profile]")?.remove("dev");
         files.push(("Cargo.toml".into(), manifest.to_string().into()));
         files.push(("Cargo.lock".into(), lock_text.clone().into()));
 

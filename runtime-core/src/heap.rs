@@ -39,6 +39,7 @@ pub fn block_at(address: usize) -> Option<Provenance> {
 pub fn check_request(request: &Request) -> Verdict {
     let Request { size, align, family } = *request;
     let is_valid = align.is_power_of_two()
+        && size != 0
         && size <= isize::MAX as usize - (align - 1).min(isize::MAX as usize);
     if is_valid || family != Family::Rust {
         Ok(())

@@ -6,15 +6,19 @@ use std::sync::Mutex;
 use std::{fmt, fs, thread};
 
 use anyhow::{Context, Result};
-use bsan_tests::compile::Profile;
+use bsan_tests::compile::{Compiler, Profile};
 use bsan_tests::tools::Tools;
 
-use crate::batch::{Batch, Collection, Disagreement};
+use crate::batch::{Batch, Disagreement};
+use crate::executable::Mode;
 use crate::memory::Violation;
 use crate::program::Program;
 use crate::{grow, shrink};
 
 const PROGRAMS_PER_BATCH: u64 = 60;
+/// Reading debug information takes a report longer than building its program took, so only one batch
+/// in this many runs with it.
+const UNSTRIPPED_EVERY: u64 = 4;
 
 pub struct Campaign {
     /// That of the first program. The others follow in order.
@@ -62,13 +66,15 @@ impl Campaign {
         // The lock is held while a batch is made, so that the seeds do not depend on the jobs.
         while let Some((first_seed, batch)) = { self.next_batch(&mut lock()) } {
             let directory = tempfile::tempdir()?;
+            let is_stripped =
+                !(first_seed - self.seed).is_multiple_of(UNSTRIPPED_EVERY * PROGRAMS_PER_BATCH);
+            let modes = [
+                Mode { collects_constantly: false, is_stripped },
+                Mode { collects_constantly: true, is_stripped: true },
+            ];
             for &profile in &self.profiles {
-                let checked = batch.check(
-                    tools,
-                    profile,
-                    &[Collection::Usual, Collection::Constant],
-                    directory.path(),
-                );
+                let compiler = Compiler { tools, profile, directory: directory.path() };
+                let checked = batch.check(&compiler, &modes);
                 for failure in
                     checked.with_context(|| format!("in the batch from seed {first_seed}"))?
                 {
@@ -110,8 +116,8 @@ fn shrink_into(
     directory: &Path,
 ) -> Result<String> {
     let failures_of = |programs: &[&Program]| -> Result<Vec<Disagreement>> {
-        let all =
-            Batch::new(programs).check(tools, failure.profile, &[failure.collection], directory)?;
+        let compiler = Compiler { tools, profile: failure.profile, directory };
+        let all = Batch::new(programs).check(&compiler, &[failure.mode])?;
         Ok(all.into_iter().filter(|other| other.is_like(failure)).collect())
     };
     loop {

@@ -150,8 +150,7 @@ fn weight(violation: Violation) -> usize {
     match violation {
         Violation::WrongFree | Violation::Model(Ub::OutOfBounds | Ub::WriteThroughShared) => 1,
         Violation::Model(Ub::Invalidated | Ub::WriteToProtected) => 3,
-        Violation::UseAfterFree | Violation::DoubleFree => 4,
-        Violation::Model(Ub::WriteAfterFreeze | Ub::FreeOfProtected) => 10,
+        Violation::UseAfterFree | Violation::UseAfterScope => 4,
         _ => 25,
     }
 }

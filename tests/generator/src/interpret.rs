@@ -5,14 +5,13 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::ops::ControlFlow;
 
 use bsan_textbook::Kind;
 
 use crate::memory::{Location, Memory, Stop, Violation};
 use crate::program::{
-    Action, Address, Block, Condition, Label, Number, Program, Reference, Shape, Statement,
-    Storage, Value, Variable,
+    Action, Address, Block, Condition, Form, Label, Manner, Number, Program, Reference, Shape,
+    Statement, Storage, Value, Variable,
 };
 
 /// Nested loops and calls could otherwise take long.
@@ -55,6 +54,7 @@ pub fn run(program: &Program, input: usize) -> Run {
         path: DefaultHasher::new(),
     };
     let verdict = match machine.block(&program.functions[0].body) {
+        Ok(Flow::Unwind) => Verdict::Unspecified,
         Ok(_) => Verdict::Correct(machine.sum),
         Err(Stop::Violation(violation)) => Verdict::Faulty(violation, machine.label),
         Err(Stop::Unspecified) => Verdict::Unspecified,
@@ -68,6 +68,19 @@ enum Binding {
     /// An index into `Machine::holders`.
     Holder(usize),
     Counter(isize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Flow {
+    Next,
+    Break,
+    Unwind,
+}
+
+/// What the end of a block must do.
+enum Cleanup {
+    Local(Location),
+    Guard(Label, Location),
 }
 
 struct Machine<'a> {
@@ -85,40 +98,44 @@ struct Machine<'a> {
 }
 
 impl Machine<'_> {
-    fn block(&mut self, block: &Block) -> Result<ControlFlow<()>, Stop> {
-        let mut locals = Vec::new();
-        let flow = self.statements(block, &mut locals)?;
-        self.end_locals(&locals)?;
+    fn block(&mut self, block: &Block) -> Result<Flow, Stop> {
+        let mut cleanups = Vec::new();
+        let flow = self.statements(block, &mut cleanups)?;
+        self.clean_up(cleanups)?;
         Ok(flow)
     }
 
-    fn end_locals(&mut self, locals: &[Location]) -> Result<(), Stop> {
-        locals.iter().try_for_each(|&local| self.memory.free(local, Storage::Stack, 0))
+    fn clean_up(&mut self, cleanups: Vec<Cleanup>) -> Result<(), Stop> {
+        cleanups.into_iter().rev().try_for_each(|cleanup| match cleanup {
+            Cleanup::Local(local) => self.memory.free(local, Storage::Stack, 0),
+            Cleanup::Guard(label, at) => {
+                self.label = label;
+                self.memory.write(at, &[self.program.constant(label)])
+            }
+        })
     }
 
-    fn statements(
-        &mut self,
-        block: &Block,
-        locals: &mut Vec<Location>,
-    ) -> Result<ControlFlow<()>, Stop> {
+    fn statements(&mut self, block: &Block, cleanups: &mut Vec<Cleanup>) -> Result<Flow, Stop> {
         for statement in block {
             self.label = statement.label;
             self.label.hash(&mut self.path);
             self.steps += 1;
             if self.steps > MAX_STEPS {
                 return Err(Stop::Unspecified);
-            } else if self.statement(statement, locals)?.is_break() {
-                return Ok(ControlFlow::Break(()));
+            }
+            match self.statement(statement, cleanups)? {
+                Flow::Next => {}
+                flow => return Ok(flow),
             }
         }
-        Ok(ControlFlow::Continue(()))
+        Ok(Flow::Next)
     }
 
     fn statement(
         &mut self,
         statement: &Statement,
-        locals: &mut Vec<Location>,
-    ) -> Result<ControlFlow<()>, Stop> {
+        cleanups: &mut Vec<Cleanup>,
+    ) -> Result<Flow, Stop> {
         let constant = self.program.constant(statement.label);
         match statement.action {
             Action::Allocate { variable, storage, words } => {
@@ -129,7 +146,7 @@ impl Machine<'_> {
                     Storage::Static => *self.statics.entry(variable).or_insert_with(allocate),
                     _ => allocate(),
                 };
-                locals.extend((storage == Storage::Stack).then_some(at));
+                cleanups.extend((storage == Storage::Stack).then_some(Cleanup::Local(at)));
                 self.bindings[variable] = Binding::Pointer(at);
             }
             Action::Let(variable, value) => self.bindings[variable] = self.binding(value)?,
@@ -166,8 +183,11 @@ impl Machine<'_> {
                 }
                 self.memory.free(at, storage, words)?;
             }
-            Action::Call { function, ref arguments, result, .. } => {
-                let returned = self.call(function, arguments)?;
+            Action::Call { function, ref arguments, result, manner } => {
+                let (flow, returned) = self.call(function, arguments)?;
+                if flow == Flow::Unwind && manner != Manner::Caught {
+                    return Ok(flow);
+                }
                 self.label = statement.label;
                 if let Some((variable, mut at)) = result.zip(returned) {
                     if let Some(reference) = self.program.variables[variable].reference() {
@@ -182,18 +202,28 @@ impl Machine<'_> {
             Action::Loop { counter, turns, ref body } => {
                 for turn in 0..self.number(turns) {
                     self.bindings[counter] = Binding::Counter(turn);
-                    if self.block(body)?.is_break() {
-                        break;
+                    match self.block(body)? {
+                        Flow::Next => {}
+                        Flow::Break => break,
+                        Flow::Unwind => return Ok(Flow::Unwind),
                     }
                 }
             }
-            Action::Break(condition) if self.holds(condition) => return Ok(ControlFlow::Break(())),
-            Action::Break(_) => {}
+            Action::Break(condition) if self.holds(condition) => return Ok(Flow::Break),
+            Action::Panic(condition) if self.holds(condition) => return Ok(Flow::Unwind),
+            Action::Break(_) | Action::Panic(_) => {}
+            Action::Guard(address) => {
+                cleanups.push(Cleanup::Guard(statement.label, self.address(address)?));
+            }
         }
-        Ok(ControlFlow::Continue(()))
+        Ok(Flow::Next)
     }
 
-    fn call(&mut self, function: usize, arguments: &[Value]) -> Result<Option<Location>, Stop> {
+    fn call(
+        &mut self,
+        function: usize,
+        arguments: &[Value],
+    ) -> Result<(Flow, Option<Location>), Stop> {
         let function = &self.program.functions[function];
         let arguments: Result<Vec<_>, _> = arguments.iter().map(|&v| self.binding(v)).collect();
         let (mut protected, mut boxes) = (Vec::new(), Vec::new());
@@ -208,8 +238,17 @@ impl Machine<'_> {
             self.bindings[parameter] = binding;
         }
 
-        let (outer_sum, mut locals) = (std::mem::take(&mut self.sum), Vec::new());
-        _ = self.statements(&function.body, &mut locals)?;
+        let (outer_sum, mut cleanups) = (std::mem::take(&mut self.sum), Vec::new());
+        if self.statements(&function.body, &mut cleanups)? == Flow::Unwind {
+            // It would abort, or drop the boxes at a line that has no label.
+            if matches!(function.form, Form::C | Form::Callback) || !boxes.is_empty() {
+                return Err(Stop::Unspecified);
+            }
+            self.clean_up(cleanups)?;
+            self.memory.release(&protected);
+            self.sum = outer_sum;
+            return Ok((Flow::Unwind, None));
+        }
         self.label = function.exit;
         for (at, reference) in boxes {
             let moved = self.retag(at, reference)?;
@@ -221,10 +260,10 @@ impl Machine<'_> {
             Some((_, value)) => Some(self.value(value)?),
             None => None,
         };
-        self.end_locals(&locals)?;
+        self.clean_up(cleanups)?;
         self.memory.release(&protected);
         self.sum = if returned.is_some() { outer_sum } else { outer_sum ^ self.sum };
-        Ok(returned)
+        Ok((Flow::Next, returned))
     }
 
     fn binding(&mut self, value: Value) -> Result<Binding, Stop> {

@@ -2,6 +2,7 @@
 
 mod batch;
 pub mod campaign;
+pub mod executable;
 mod grow;
 mod interpret;
 mod memory;

@@ -206,7 +206,7 @@ pub enum Action {
         function: usize,
         arguments: Vec<Value>,
         result: Option<Variable>,
-        is_indirect: bool,
+        manner: Manner,
     },
     If(Condition, Block, Block),
     Loop {
@@ -215,6 +215,18 @@ pub enum Action {
         body: Block,
     },
     Break(Condition),
+    Panic(Condition),
+    /// Makes a value whose destructor writes to the address.
+    Guard(Address),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manner {
+    Direct,
+    /// Through a pointer that the optimiser cannot see.
+    Indirect,
+    /// Inside `catch_unwind`. The function returns its sum.
+    Caught,
 }
 
 pub type Block = Vec<Statement>;
@@ -278,15 +290,18 @@ impl Action {
             Self::Allocate { .. } | Self::Loop { .. } => vec![],
             Self::Let(_, value) | Self::Hold { value, .. } => value.uses(),
             Self::Assign(variable, value) => [value.uses(), vec![*variable]].concat(),
-            Self::Read(address) | Self::Write(address) | Self::Free { address, .. } => {
-                address.uses()
-            }
+            Self::Read(address)
+            | Self::Guard(address)
+            | Self::Write(address)
+            | Self::Free { address, .. } => address.uses(),
             Self::Copy { from, to, .. } => [from.uses(), to.uses()].concat(),
             Self::Call { arguments, .. } => arguments.iter().flat_map(Value::uses).collect(),
-            Self::If(condition, ..) | Self::Break(condition) => match condition {
-                Condition::Equal(Number::Counter(counter), _) => vec![*counter],
-                _ => vec![],
-            },
+            Self::If(condition, ..) | Self::Break(condition) | Self::Panic(condition) => {
+                match condition {
+                    Condition::Equal(Number::Counter(counter), _) => vec![*counter],
+                    _ => vec![],
+                }
+            }
         }
     }
 }

@@ -4,8 +4,8 @@ use bsan_textbook::Kind;
 use fastrand::Rng;
 
 use crate::program::{
-    Action, Address, Block, Condition, Form, Function, INPUTS, Label, MAX_TURNS, Number, Program,
-    Reference, Shape, Statement, Storage, Type, Value, Variable, walk,
+    Action, Address, Block, Condition, Form, Function, INPUTS, Label, MAX_TURNS, Manner, Number,
+    Program, Reference, Shape, Statement, Storage, Type, Value, Variable, walk,
 };
 
 const MAX_FUNCTIONS: usize = 6;
@@ -28,6 +28,8 @@ pub struct Features {
     escapes: bool,
     wrappers: bool,
     outlines: bool,
+    panics: bool,
+    guards: bool,
     c: bool,
     /// Whether offsets and lengths may depend on the input.
     hidden_numbers: bool,
@@ -52,6 +54,8 @@ impl Features {
             escapes: chance(20),
             wrappers: chance(15),
             outlines: chance(60),
+            panics: chance(20),
+            guards: chance(20),
             c: chance(20),
             hidden_numbers: chance(50),
             crowded: chance(50),
@@ -83,22 +87,25 @@ impl Proposer<'_> {
     pub fn statement(&mut self) -> Option<Statement> {
         let features = self.features;
         let in_loop = !self.variables(|ty| ty == Type::Counter).is_empty();
+        let in_rust_helper = self.place.function != 0 && !self.in_c();
         let is_shallow = self.place.path.len() < 2;
         type Propose<'a> = fn(&mut Proposer<'a>) -> Option<Action>;
-        let choices: [(bool, u32, Propose); 14] = [
+        let choices: [(bool, u32, Propose); 16] = [
             (true, 3, Self::allocate),
             (true, 18, Self::define),
             (true, 14, Self::access_again),
             (true, 12, |this| Some(Action::Read(this.address()?))),
             (true, 16, |this| Some(Action::Write(this.address()?))),
             (true, 12, Self::call),
-            (features.heap, 5, Self::free),
+            (features.heap, 12, Self::free),
             (features.holders, 4, Self::hold),
             (features.assignments || features.holders, 8, Self::assign),
             (features.copies, 3, Self::copy),
             (features.branches && is_shallow, 4, Self::branch),
             (features.escapes && is_shallow, 6, Self::escape),
             (features.loops && is_shallow, 3, Self::repeat),
+            (features.panics && in_rust_helper, 10, |this| Some(Action::Panic(this.condition()))),
+            (features.guards && !self.in_c(), 6, |this| Some(Action::Guard(this.address()?))),
             (in_loop, 2, |this| Some(Action::Break(this.condition()))),
         ];
         let propose = self.weighted(&choices)?;
@@ -255,8 +262,12 @@ impl Proposer<'_> {
             });
         }
         let result = callee.result.map(|(ty, _)| self.declare(if in_c { Type::Raw } else { ty }));
-        let is_indirect = self.features.outlines && self.chance(8);
-        Some(Action::Call { function, arguments, result, is_indirect })
+        let manner = self.weighted(&[
+            (true, 12, Manner::Direct),
+            (self.features.outlines, 1, Manner::Indirect),
+            (self.features.panics && result.is_none(), 24, Manner::Caught),
+        ])?;
+        Some(Action::Call { function, arguments, result, manner })
     }
 
     fn function(&mut self) -> Option<usize> {

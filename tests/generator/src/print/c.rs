@@ -94,6 +94,7 @@ impl Printer<'_> {
                 "}".into()
             }
             Action::Break(test) => format!("if ({}) break;", condition(test)),
+            Action::Panic(_) | Action::Guard(_) => unreachable!("C does not unwind"),
         };
         self.text.labelled(statement.label, &line);
     }

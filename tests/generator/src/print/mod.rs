@@ -5,21 +5,13 @@ mod rust;
 
 use std::collections::HashMap;
 
+use crate::executable::{C_FILE, RUST_FILE, Sources};
 use crate::program::{Condition, Form, Label, Number, Program};
 
-pub const RUST_FILE: &str = "programs.rs";
-pub const C_FILE: &str = "helpers.c";
+/// The file and line of each label of each program.
+pub type Lines = HashMap<(usize, Label), (&'static str, usize)>;
 
-/// Many programs, for one executable.
-pub struct Sources {
-    pub rust: String,
-    /// `None` if all are pure Rust.
-    pub c: Option<String>,
-    /// The file and line of each label of each program.
-    pub lines: HashMap<(usize, Label), (&'static str, usize)>,
-}
-
-pub fn sources(programs: &[&Program]) -> Sources {
+pub fn sources(programs: &[&Program]) -> (Sources, Lines) {
     let (mut rust, mut c) = (Text::default(), Text::default());
     c.line("#include <stdint.h>\n#include <stdlib.h>\n#include <string.h>");
     let mut has_c = false;
@@ -31,12 +23,11 @@ pub fn sources(programs: &[&Program]) -> Sources {
             has_c = true;
         }
     }
-    let entries: Vec<_> = (0..programs.len()).map(|index| format!("p{index}::run")).collect();
-    rust.line(&format!("const PROGRAMS: &[fn(usize) -> u64] = &[{}];", entries.join(", ")));
-    rust.line(include_str!("../../prelude.rs"));
+    rust.line(include_str!("../../support/programs.rs"));
     let in_rust = rust.lines.into_iter().map(|(label, line)| (label, (RUST_FILE, line)));
     let in_c = c.lines.into_iter().map(|(label, line)| (label, (C_FILE, line)));
-    Sources { rust: rust.text, c: has_c.then_some(c.text), lines: in_rust.chain(in_c).collect() }
+    let sources = Sources { programs: programs.len(), rust: rust.text, c: has_c.then_some(c.text) };
+    (sources, in_rust.chain(in_c).collect())
 }
 
 #[derive(Default)]

@@ -4,8 +4,8 @@ use bsan_textbook::Kind;
 
 use super::{Text, condition, number};
 use crate::program::{
-    Action, Address, Block, Form, Function, Number, Program, Reference, Shape, Statement, Storage,
-    Type, Value, Variable,
+    Action, Address, Block, Form, Function, Manner, Number, Program, Reference, Shape, Statement,
+    Storage, Type, Value, Variable,
 };
 
 pub fn program(text: &mut Text, program: &Program) {
@@ -98,8 +98,8 @@ impl Printer<'_> {
                     _ => format!("free({block} as *mut u8);"),
                 }
             }
-            Action::Call { function, ref arguments, result, is_indirect } => {
-                let call = self.call(function, arguments, is_indirect);
+            Action::Call { function, ref arguments, result, manner } => {
+                let call = self.call(function, arguments, manner);
                 result.map_or(format!("sum ^= {call};"), |x| format!("let mut x{x} = {call};"))
             }
             Action::If(test, ref then, ref otherwise) => {
@@ -119,65 +119,58 @@ impl Printer<'_> {
                 "}".into()
             }
             Action::Break(test) => format!("if {} {{ break; }}", condition(test)),
+            Action::Panic(test) => format!("assert!(!({}), \"{{sum}}\");", condition(test)),
+            Action::Guard(address) => {
+                let name = format!("Guard{}", statement.label);
+                let drop = format!("fn drop(&mut self) {{ unsafe {{ *self.0 = {constant} }} }}");
+                let guard = format!("let _guard = {name}({});", self.raw(address));
+                format!("struct {name}(*mut W); impl Drop for {name} {{ {drop} }} {guard}")
+            }
         };
         self.text.labelled(statement.label, &line);
     }
 
-    fn call(&self, index: usize, arguments: &[Value], is_indirect: bool) -> String {
+    fn call(&self, index: usize, arguments: &[Value], manner: Manner) -> String {
         let function = &self.program.functions[index];
-        let pass = |(&parameter, &value): (&Variable, &Value)| match (
-            self.program.variables[parameter],
-            value,
-        ) {
-            (Type::Reference(_), Value::Borrow(address, to)) => {
-                format!(", {}", self.borrow(address, to, true))
+        let (mut captures, mut list) = (String::new(), String::from("k"));
+        for (position, (&parameter, &value)) in
+            function.parameters.iter().zip(arguments).enumerate()
+        {
+            let mut raw = self.raw_of(value);
+            // A closure that named the variables would borrow them.
+            if manner == Manner::Caught {
+                captures += &format!("let a{position} = {raw}; ");
+                raw = format!("a{position}");
             }
-            (ty, _) => format!(", {}", self.value(ty, value)),
-        };
-        let list: String = function.parameters.iter().zip(arguments).map(pass).collect();
-        let name = self.text.function(index);
-        if !is_indirect {
-            return format!("{name}(k{list})");
+            list += &format!(", {}", convert(raw, value, self.program.variables[parameter], true));
         }
-        let abi = if matches!(function.form, Form::C | Form::Callback) { "C" } else { "Rust" };
-        let blanks = ", _".repeat(arguments.len());
-        let pointer = format!("unsafe extern \"{abi}\" fn(_{blanks}) -> {}", result_name(function));
-        format!("black_box({name} as {pointer})(k{list})")
+        let name = self.text.function(index);
+        match manner {
+            Manner::Direct => format!("{name}({list})"),
+            Manner::Indirect => {
+                let abi =
+                    if matches!(function.form, Form::C | Form::Callback) { "C" } else { "Rust" };
+                let (blanks, result) = (", _".repeat(arguments.len()), result_name(function));
+                format!(
+                    "black_box({name} as unsafe extern \"{abi}\" fn(_{blanks}) -> {result})({list})"
+                )
+            }
+            Manner::Caught => {
+                format!("{{ {captures}catch_unwind(move || {name}({list})).unwrap_or(0) }}")
+            }
+        }
     }
 
     fn value(&self, ty: Type, value: Value) -> String {
-        match (value, ty) {
-            (Value::Holder(x), _) => format!("x{x}"),
-            (Value::Address(address), _) => self.raw(address),
-            (Value::Wildcard(address), _) => format!("({} as usize as *mut W)", self.raw(address)),
-            (Value::Borrow(address, to), Type::Raw) => {
-                let mutability = if to.kind == Kind::Shared { "const" } else { "mut" };
-                let (reference, shape) = (self.borrow(address, to, true), shape_name(to.shape));
-                format!("({reference} as *{mutability} {shape} as *mut W)")
-            }
-            (Value::Borrow(address, to), Type::Wrapped(_)) => {
-                format!("Wrapped({}, 0, 0)", self.borrow(address, to, true))
-            }
-            (Value::Borrow(address, to), _) => self.borrow(address, to, false),
-        }
+        convert(self.raw_of(value), value, ty, false)
     }
 
-    fn borrow(&self, address: Address, to: Reference, is_temporary: bool) -> String {
-        let raw = self.raw(address);
-        let pointer = match to.shape {
-            Shape::Word => raw,
-            Shape::Slice(words) => format!("slice_from_raw_parts_mut({raw}, {})", number(words)),
-            shape => format!("({raw} as *mut {})", shape_name(shape)),
-        };
-        let reference = match to.kind {
-            Kind::Shared => format!("&*{pointer}"),
-            Kind::Mutable => format!("&mut *{pointer}"),
-            Kind::Box => format!("Box::from_raw({pointer})"),
-        };
-        // A known miss: bsan learns the size of a slice only from a variable that holds it.
-        match to.shape {
-            Shape::Slice(_) if is_temporary => format!("{{ let slice = {reference}; slice }}"),
-            _ => reference,
+    fn raw_of(&self, value: Value) -> String {
+        match value {
+            Value::Holder(x) => format!("x{x}"),
+            Value::Address(address) | Value::Borrow(address, _) | Value::Wildcard(address) => {
+                self.raw(address)
+            }
         }
     }
 
@@ -231,6 +224,41 @@ impl Printer<'_> {
         let is_refused = is_written && self.program.variables[address.base].is_shared();
         let field = self.field(address).filter(|(_, is_cell)| *is_cell || !is_refused);
         field.unwrap_or_else(|| (format!("*{}", self.raw(address)), false))
+    }
+}
+
+/// Makes a value of its raw pointer.
+fn convert(raw: String, value: Value, ty: Type, is_argument: bool) -> String {
+    match (value, ty) {
+        (Value::Holder(_) | Value::Address(_), _) => raw,
+        (Value::Wildcard(_), _) => format!("({raw} as usize as *mut W)"),
+        (Value::Borrow(_, to), Type::Raw) => {
+            let mutability = if to.kind == Kind::Shared { "const" } else { "mut" };
+            let (reference, shape) = (borrow(raw, to, true), shape_name(to.shape));
+            format!("({reference} as *{mutability} {shape} as *mut W)")
+        }
+        (Value::Borrow(_, to), Type::Wrapped(_)) => {
+            format!("Wrapped({}, 0, 0)", borrow(raw, to, true))
+        }
+        (Value::Borrow(_, to), _) => borrow(raw, to, is_argument),
+    }
+}
+
+fn borrow(raw: String, to: Reference, is_temporary: bool) -> String {
+    let pointer = match to.shape {
+        Shape::Word => raw,
+        Shape::Slice(words) => format!("slice_from_raw_parts_mut({raw}, {})", number(words)),
+        shape => format!("({raw} as *mut {})", shape_name(shape)),
+    };
+    let reference = match to.kind {
+        Kind::Shared => format!("&*{pointer}"),
+        Kind::Mutable => format!("&mut *{pointer}"),
+        Kind::Box => format!("Box::from_raw({pointer})"),
+    };
+    // A known miss: bsan learns the size of a slice only from a variable that holds it.
+    match to.shape {
+        Shape::Slice(_) if is_temporary => format!("{{ let slice = {reference}; slice }}"),
+        _ => reference,
     }
 }
 

@@ -1,17 +1,6 @@
-use std::alloc::{Layout, alloc_zeroed, dealloc};
-use std::cell::Cell;
-use std::hint::black_box;
-use std::ptr::{copy, slice_from_raw_parts_mut};
-
-#[repr(C)]
-struct Pair<W>(W, W);
-#[repr(C)]
-struct Mixed<W>(W, Cell<W>);
-struct Wrapped<R>(R, u64, u64);
+// The `main` of each generated executable, which defines `PROGRAMS`.
 
 unsafe extern "C" {
-    fn calloc(count: usize, size: usize) -> *mut u8;
-    fn free(block: *mut u8);
     fn fork() -> i32;
     fn wait(status: *mut i32) -> i32;
     fn alarm(seconds: u32) -> u32;
@@ -20,6 +9,7 @@ unsafe extern "C" {
 
 /// Runs each argument, which is `PROGRAM:INPUT`, in a process of its own.
 fn main() {
+    std::panic::set_hook(Box::new(|_| {}));
     for case in std::env::args().skip(1) {
         let (program, input) = case.split_once(':').unwrap();
         let (program, input) = (program.parse::<usize>().unwrap(), input.parse().unwrap());
