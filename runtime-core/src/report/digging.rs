@@ -36,6 +36,11 @@ pub fn calls() -> Vec<usize> {
     super::stack::call_addresses()
 }
 
+pub fn is_in_entry_point(code: usize) -> bool {
+    let name = super::symbols::mangled_name(&Objects::list(), code);
+    name.is_some_and(|name| name.starts_with("__bsan_"))
+}
+
 pub fn print_backtrace() {
     let backtrace = Backtrace::new(super::symbols::resolve(&Objects::list(), &calls()), None);
     let directory = std::env::current_dir().unwrap_or_default();

@@ -37,6 +37,8 @@ impl Stop {
 pub struct Arrivals {
     places: Places,
     count: u64,
+    /// For each code address that has been met, whether it is in one of the runtime's entry points.
+    is_entry: BTreeMap<usize, bool>,
     /// Each thread's latest.
     latest: BTreeMap<i32, Arrival>,
 }
@@ -50,8 +52,12 @@ struct Arrival {
 }
 
 /// It is locked after a tree, never before.
-pub static ARRIVALS: Lock<Arrivals> =
-    Lock::new(Arrivals { places: Places::new(), count: 0, latest: BTreeMap::new() });
+pub static ARRIVALS: Lock<Arrivals> = Lock::new(Arrivals {
+    places: Places::new(),
+    count: 0,
+    is_entry: BTreeMap::new(),
+    latest: BTreeMap::new(),
+});
 
 impl Arrivals {
     /// Returns whether the event begins an arrival.
@@ -59,17 +65,21 @@ impl Arrivals {
         // SAFETY: `gettid` has no preconditions.
         let thread = unsafe { libc::gettid() };
         let is_on_line = self.places.is_on(event.place, line);
-        let is_new = match self.latest.get_mut(&thread) {
-            None => is_on_line,
-            Some(latest) => {
-                latest.has_left_line |= !is_on_line;
-                latest.first == event && (latest.has_left_line || latest.calls == digging::calls())
-            }
+        let latest = self.latest.get_mut(&thread);
+        if !latest.as_ref().map_or(is_on_line, |latest| latest.first == event) {
+            latest.into_iter().for_each(|latest| latest.has_left_line |= !is_on_line);
+            return false;
+        }
+        // The runtime's own calls vary with the path that the check took.
+        let mut calls = digging::calls();
+        let is_entry = |&call: &usize| {
+            *self.is_entry.entry(call).or_insert_with(|| digging::is_in_entry_point(call))
         };
+        calls.drain(..calls.iter().position(is_entry).map_or(0, |entry| entry + 1));
+        let is_new = latest.is_none_or(|latest| latest.has_left_line || latest.calls == calls);
         if is_new {
             self.count += 1;
-            let arrival = Arrival { first: event, calls: digging::calls(), has_left_line: false };
-            self.latest.insert(thread, arrival);
+            self.latest.insert(thread, Arrival { first: event, calls, has_left_line: false });
         }
         is_new
     }
