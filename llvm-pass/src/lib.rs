@@ -68,9 +68,11 @@ extern "C" fn bsan_middle_pipeline() -> *const c_char {
     c"elim-avail-extern,function(lower-constant-intrinsics,sroa<modify-cfg>,early-cse,simplifycfg,sink)".as_ptr()
 }
 
+/// `sancov-module` does nothing unless LLVM's `-sanitizer-coverage-level` is set, as it is for fuzzing.
+/// Here its counters go unchecked, and the fast paths' branches uncounted.
 #[unsafe(no_mangle)]
 extern "C" fn bsan_late_pipeline() -> *const c_char {
-    c"bsan-expand,always-inline,function(simplifycfg),globaldce".as_ptr()
+    c"sancov-module,bsan-expand,always-inline,function(simplifycfg),globaldce".as_ptr()
 }
 
 #[unsafe(no_mangle)]

@@ -69,7 +69,7 @@ pub const RETAGGED_UNIQUE: &str = "bsan-retagged-unique";
 pub const INTEGER: &str = "bsan-integer";
 /// On a call: it runs none of the program's code, and its accesses have markers of their own.
 pub const HARMLESS: &str = "bsan-harmless";
-/// On a slot: the name of its variable.
+/// On a slot or a retag: the name of its variable.
 pub const VARIABLE_NOTE: &str = "bsan.name";
 
 /// On a store: it only puts a retagged pointer back in its place.

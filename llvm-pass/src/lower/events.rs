@@ -117,7 +117,8 @@ impl Lowering<'_> {
         };
         let info = module.word(retag.flags().0 | scope << RetagInfo::SCOPE_SHIFT);
         let is_argument = retag.scope().is_some() && !retag.flags().has(RetagInfo::IN_PLACE);
-        let site = if is_argument { self.argument_site(retag.0) } else { self.site(retag.0) };
+        let site =
+            if is_argument { self.argument_site(retag.0) } else { self.reference_site(retag.0) };
         let address = builder.to_word(retag.pointer());
         let arguments =
             [address, retag.size(), parent, site, info, frame, builder.to_word(retag.cells())];

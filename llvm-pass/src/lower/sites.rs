@@ -82,6 +82,12 @@ impl Lowering<'_> {
         self.shared.sites.get(self.module, location, name)
     }
 
+    /// The site of any other retag names the variable that holds the reference.
+    pub fn reference_site(&mut self, at: Value) -> Value {
+        let name = at.note(VARIABLE_NOTE).unwrap_or_default();
+        self.shared.sites.get(self.module, at.location_or_function(), name)
+    }
+
     /// A temporary is placed where its life begins.
     pub fn slot_site(&mut self, slot: Value) -> Value {
         if !slot.is_instruction() {

@@ -4,7 +4,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Body;
 use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
-use crate::ir::{Builder, DebugType, Location, Opcode, Value, Variable};
+use crate::ir::{Builder, DebugType, Opcode, Value, Variable};
 
 /// How the size of a pointee follows from the second half of a wide pointer.
 #[derive(Clone, Copy)]
@@ -23,7 +23,8 @@ pub struct Pointees {
     /// With the second half of the pointer, unless that follows it in memory.
     wide: HashMap<Value, (Shape, Option<Value>)>,
     sized: HashSet<Value>,
-    pub declared: HashMap<Value, Location>,
+    /// The first variable that holds each.
+    pub declared: HashMap<Value, Variable>,
 }
 
 pub fn recover(body: &Body, variables: &[Variable]) -> Pointees {
@@ -57,7 +58,7 @@ pub fn recover(body: &Body, variables: &[Variable]) -> Pointees {
                 if is_stored || is_call_of(user, IN_MEMORY) {
                     let extra = is_stored.then(|| second_half_stored(body, user)).flatten();
                     field_at(ty, offset as u64).into_iter().for_each(|ty| note(retag, ty, extra));
-                    declared.entry(retag).or_insert(variable.location);
+                    declared.entry(retag).or_insert(*variable);
                 } else if user.is(Opcode::LLVMGetElementPtr) && place != variable.address {
                     places.push(user);
                 }

@@ -6,7 +6,7 @@ use hashbrown::{HashMap, HashSet};
 use super::Body;
 use super::pointees::Pointees;
 use crate::ir::{Builder, Location, Module, Value};
-use crate::markers::{Marker, RETAG_NOTE};
+use crate::markers::{Marker, RETAG_NOTE, VARIABLE_NOTE};
 
 pub const IN_REGISTER: &str = "__rust_retag_reg";
 pub const IN_MEMORY: &str = "__rust_retag_mem";
@@ -61,14 +61,19 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
             call.erase();
             continue;
         }
-        let place =
-            if is_protected { pointees.declared.get(&call).copied() } else { statement_of(call) };
+        let variable = pointees.declared.get(&call);
+        let place = if is_protected { variable.map(|it| it.location) } else { statement_of(call) };
         let builder = Builder::before(call).located(place);
         let retag = |pointer, layouts: &mut Layouts| {
             let size = pointees.size(&builder, call);
             let cells = layouts.get(module, call.operand(3), pointees.is_sized(call));
             let scope = if is_protected { scope } else { module.word(0) };
-            Marker::Retag.emit(&builder, &[pointer, size, module.word(flags.0), cells, scope])
+            let new =
+                Marker::Retag.emit(&builder, &[pointer, size, module.word(flags.0), cells, scope]);
+            if let Some(variable) = variable.filter(|_| !is_protected && !body.is_library) {
+                new.set_note(VARIABLE_NOTE, variable.name());
+            }
+            new
         };
         if is_call_of(call, IN_REGISTER) {
             call.replace_with(retag(call.operand(0), layouts));
