@@ -33,6 +33,8 @@ fn check(path: &Path) -> Result<()> {
     let (_, passes) = passes.context("the first line must be `; PASSES: <pipeline>`")?;
     let mut opt = Command::new(LLVM.join("opt"));
     opt.arg("-load-pass-plugin").arg(&*PLUGIN).arg(format!("-passes={}", passes.trim()));
+    let settings = source.lines().filter_map(|line| line.strip_prefix("; ENV: ")?.split_once('='));
+    opt.envs(settings);
     let transformed = run(opt.arg("-S").arg(path))?;
 
     let mut file_check = Command::new(LLVM.join("FileCheck"));

@@ -184,6 +184,19 @@ impl Value {
         self.first_line().map_or(&[], |line| line.function_name(self.module()))
     }
 
+    /// The names of a function's crate, modules and type, and then its own.
+    pub fn source_path<'a>(self) -> Vec<&'a [u8]> {
+        let is_named = |node: &Node| {
+            use LLVMMetadataKind::{LLVMDICompileUnitMetadataKind, LLVMDIFileMetadataKind};
+            let kind = llvm!(LLVMGetMetadataKind(node.1));
+            !matches!(kind, LLVMDICompileUnitMetadataKind | LLVMDIFileMetadataKind)
+        };
+        let scopes = successors(self.subprogram(), |node| node.child(1).filter(is_named));
+        let mut path: Vec<_> = scopes.map(|node| node.text(2)).collect();
+        path.reverse();
+        path
+    }
+
     /// The directory, file, name and line of a global variable's declaration.
     #[expect(clippy::type_complexity)]
     pub fn declaration<'a>(self) -> Option<(&'a [u8], &'a [u8], &'a [u8], u32)> {

@@ -85,7 +85,7 @@ fn mark_lent_arguments(body: &Body, call: Value, aliased: &HashSet<Value>) -> Ve
         let is_reachable = aliased.contains(&place.base())
             || !is_local
             || call.arguments().filter(|&other| other == place).count() > 1;
-        if is_reachable && !place.base().is_constant() && returns_alone(call) {
+        if body.is_in_scope && is_reachable && !place.base().is_constant() && returns_alone(call) {
             let scope = *scope.get_or_insert_with(|| Marker::Enter.emit(&builder, &[]));
             let flags = RetagInfo::PROTECTED | RetagInfo::MUTABLE | RetagInfo::FREEZE;
             let flags = module.word(flags | RetagInfo::IN_PLACE);
@@ -115,7 +115,8 @@ fn returns_alone(call: Value) -> bool {
 fn note_retagged_arguments(call: Value) {
     let callee = call.callee();
     let is_virtual = callee.is(Opcode::LLVMLoad) && callee.has_metadata("invariant.load");
-    if !(is_virtual || (callee.is_function() && names::is_rust_symbol(callee))) {
+    let is_rust = is_virtual || (callee.is_function() && names::is_rust_symbol(callee));
+    if !is_rust || !super::scope::is_everything() {
         return;
     }
     for (index, _) in call.arguments().enumerate().filter(|(_, value)| value.ty().is_pointer()) {

@@ -7,6 +7,7 @@ mod casts;
 mod lending;
 mod pointees;
 mod retags;
+mod scope;
 mod variables;
 
 pub use accesses::VectorAccess;
@@ -59,16 +60,19 @@ struct Body {
     instructions: Vec<Value>,
     is_rust: bool,
     is_library: bool,
+    is_in_scope: bool,
 }
 
 impl Body {
     fn new(function: Value, is_rust: bool) -> Self {
+        let is_in_scope = !is_rust || scope::apply(function);
         Self {
             function,
             module: function.module(),
             instructions: function.instructions(),
             is_rust,
             is_library: function.first_line().is_some_and(names::is_in_library),
+            is_in_scope,
         }
     }
 

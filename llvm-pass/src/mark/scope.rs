@@ -1,0 +1,92 @@
+//! Whose references are checked. A function outside the scope loses its retags, so its accesses
+//! count as those of the nearest reference that was made inside. That can only hide violations.
+//!
+//! Without `BSAN_SCOPE`, everything is inside. With it, the standard library is outside, and so is
+//! each function that is not at or under one of the paths that it lists, separated by spaces. A
+//! `*` at the end of a path's segment stands for any text.
+
+use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{env, fs};
+
+use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
+use crate::ir::Value;
+use crate::names;
+
+struct Pattern {
+    text: String,
+    has_matched: AtomicBool,
+}
+
+static PATTERNS: LazyLock<Option<Vec<Pattern>>> = LazyLock::new(|| {
+    let pattern = |text: &str| Pattern { text: text.into(), has_matched: false.into() };
+    Some(env::var("BSAN_SCOPE").ok()?.split_whitespace().map(pattern).collect())
+});
+
+impl Pattern {
+    fn covers(&self, path: &[&str]) -> bool {
+        let mut path = path.iter();
+        self.text.split("::").all(|wanted| {
+            path.next().is_some_and(|segment| match wanted.strip_suffix('*') {
+                Some(start) => segment.starts_with(start),
+                None => *segment == wanted,
+            })
+        })
+    }
+
+    /// Leaves a file in the folder `BSAN_SCOPE_MATCHES`, so that a mistyped path can be named.
+    fn note_match(&self) {
+        if !self.has_matched.swap(true, Relaxed)
+            && let Some(folder) = env::var_os("BSAN_SCOPE_MATCHES")
+        {
+            _ = fs::write(Path::new(&folder).join(&self.text), "");
+        }
+    }
+}
+
+/// Whether every Rust function can be relied on to retag its arguments.
+pub fn is_everything() -> bool {
+    PATTERNS.is_none()
+}
+
+/// Takes the retags out of a function that is outside the scope. Returns whether it is inside.
+pub fn apply(function: Value) -> bool {
+    if PATTERNS.as_ref().is_none_or(|patterns| is_listed(function, patterns)) {
+        return true;
+    }
+    for at in function.instructions() {
+        if is_call_of(at, IN_REGISTER) {
+            at.replace_with(at.operand(0));
+            at.erase();
+        } else if is_call_of(at, IN_MEMORY) {
+            at.erase();
+        }
+    }
+    false
+}
+
+fn is_listed(function: Value, patterns: &[Pattern]) -> bool {
+    if function.first_line().is_none_or(names::is_in_library) {
+        return false;
+    }
+    let declared = function.source_path();
+    let declared = segments(declared.iter().map(|name| str::from_utf8(name).unwrap_or_default()));
+    // Debug information puts a trait's method under its module, but reports name it after its type.
+    let symbol = format!("{:#}", rustc_demangle::demangle(function.name()));
+    let of_type = symbol.strip_prefix('<').and_then(|rest| rest.split([' ', '<', '>']).next());
+    let method = function.source_path().into_iter().skip_while(|name| !name.starts_with(b"{impl"));
+    let method = method.map(|name| str::from_utf8(name).unwrap_or_default());
+    let of_type = segments(of_type.unwrap_or_default().split("::").chain(method));
+    // An implementation for another crate's type does not belong to that crate.
+    let is_own_type = of_type.first() == declared.first();
+    let covers = |it: &&Pattern| it.covers(&declared) || (is_own_type && it.covers(&of_type));
+    patterns.iter().filter(covers).map(Pattern::note_match).count() > 0
+}
+
+/// A path as the user would write it: with no generic arguments, and no unnamed `impl` blocks.
+fn segments<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let named = names.filter(|name| !name.starts_with("{impl"));
+    named.map(|name| name.split('<').next().unwrap_or(name)).collect()
+}
