@@ -1,6 +1,6 @@
 //! The functions that checked code, the wrapper and the core call in one another.
 
-use crate::{CellLayout, Provenance, RetagInfo, Site};
+use crate::{CellLayout, Deferred, Provenance, RetagInfo, Site};
 
 /// The allocator that a heap block belongs to.
 #[repr(u8)]
@@ -73,6 +73,8 @@ unsafe extern "C" {
         frame: usize,
         cells: *const CellLayout,
     ) -> Provenance;
+    /// Makes the nodes of a retag and of its deferred ancestors, unless they are awake already.
+    pub fn __bsan_wake(retag: *mut Deferred, frame: usize);
     /// Ends the protectors of `scope` and of everything inside it.
     pub fn __bsan_leave(frame: usize, scope: u32, site: *const Site);
     /// Control came back into `scope` by unwinding or `longjmp`: ends the protectors inside it, and
@@ -135,6 +137,8 @@ unsafe extern "C" {
     /// Follows `va_start`: gives the unnamed arguments their provenance. `call` is a copy of the
     /// thread's block from the function's entry, and `believed` says whether it named the function.
     pub fn __bsan_va_start(list: *mut (), call: *const crate::Thread, believed: bool);
+    /// Precedes each return of a function that has called [`__bsan_va_start`] with this copy.
+    pub fn __bsan_va_leave(call: *const crate::Thread);
     /// Brackets an atomic operation and its shadow update. The result goes to the unlock.
     pub fn __bsan_atomic_lock(address: usize) -> usize;
     pub fn __bsan_atomic_unlock(token: usize);
@@ -142,5 +146,12 @@ unsafe extern "C" {
 
 /// Inline fast paths fall back on these through a stub, named with [`PRESERVING_SUFFIX`], that
 /// follows LLVM's `preserve_mostcc`: it keeps every general register but `r11`.
-pub const PRESERVING: [&str; 4] = ["__bsan_read", "__bsan_write", "__bsan_offset", "__bsan_stored"];
+pub const PRESERVING: [&str; 6] = [
+    "__bsan_read",
+    "__bsan_write",
+    "__bsan_offset",
+    "__bsan_stored",
+    "__bsan_wake",
+    "__bsan_leave",
+];
 pub const PRESERVING_SUFFIX: &str = "_preserving";

@@ -4,6 +4,7 @@
 
 #![no_std]
 
+mod deferred;
 pub mod entry;
 pub mod intercept;
 pub mod memory;
@@ -12,6 +13,7 @@ mod retag;
 mod site;
 mod thread;
 
+pub use deferred::{Deferred, DeferredWrite};
 pub use provenance::{NodeHeader, Provenance};
 pub use retag::{CellLayout, RetagInfo};
 pub use site::Site;

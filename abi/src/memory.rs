@@ -12,6 +12,8 @@ pub const NODES: Range<usize> = 0x7fe0_0000..0x7fe0_0000 + (1 << 32) * NODE_SCAL
 /// The low half of a provenance word counts units of this many bytes.
 pub const NODE_SCALE: usize = 8;
 pub const NODE_SIZE: usize = 128;
+/// A byte in the unused part of a reserved node. A module that defines Rust's global allocator sets it.
+pub const OWN_ALLOCATOR: usize = Provenance::NONE.header() + size_of::<crate::NodeHeader>();
 
 /// Program addresses that differ only above these bits share their metadata. A shadow slot is
 /// believed only if it holds the loaded value, so such a clash can only lose provenance.

@@ -1,6 +1,6 @@
 //! The word that travels beside each pointer, and the part of a node that inline code reads.
 
-use core::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::memory::{NODE_SCALE, NODE_SIZE, NODES};
 
@@ -41,4 +41,6 @@ pub struct NodeHeader {
     /// The collector's mark. Whoever stores the word in shadow memory outside the current thread's
     /// stack sets it to 1 afterwards.
     pub seen: AtomicU8,
+    /// The same for all the nodes of one allocation. Zero for the reserved words.
+    pub root: AtomicU32,
 }

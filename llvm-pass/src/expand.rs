@@ -3,8 +3,10 @@
 use std::mem::offset_of;
 
 use bsan_abi::entry::PRESERVING_SUFFIX;
-use bsan_abi::memory::{ADDRESS_MASK, CARD_SHIFT, CARDS, NODE_SCALE, NODES, SHADOW, ShadowSlot};
-use bsan_abi::{NodeHeader, THREAD_SYMBOL, Thread};
+use bsan_abi::memory::{
+    ADDRESS_MASK, CARD_SHIFT, CARDS, NODE_SCALE, NODES, OWN_ALLOCATOR, SHADOW, ShadowSlot,
+};
+use bsan_abi::{Deferred, NodeHeader, Provenance, THREAD_SYMBOL, Thread};
 
 use hashbrown::{HashMap, HashSet};
 
@@ -16,13 +18,19 @@ const OUTLINED_PREFIX: &str = "__bsan_fast_";
 
 /// The fast paths with branches, which cost the code generator most, with their result and
 /// parameters. Outside small loops they are called, with a convention that spares the registers.
-const OUTLINED: [(&str, &str, &str); 8] = [
+const OUTLINED: [(&str, &str, &str); 14] = [
     ("read", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("write", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("read_any", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("write_any", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("offset", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("store", "void", "i64 %0, i64 %1, i64 %2"),
+    ("guard", "void", "ptr %0, i64 %1, i64 %2"),
+    ("guard_allocator", "void", "ptr %0, i64 %1"),
+    ("wake", "void", "ptr %0, i64 %1"),
+    ("guard_range", "void", "ptr %0, i64 %1, i64 %2, i64 %3, i64 %4"),
+    ("wake_if_wildcard", "void", "ptr %0, i64 %1, i64 %2"),
+    ("leave_if", "void", "i1 %0, i64 %1, i32 %2, ptr %3"),
     ("clear_word", "void", "i64 %0"),
     ("global", "i64", "ptr %0, i64 %1, i64 %2, i64 %3, ptr %4"),
 ];
@@ -115,6 +123,11 @@ fn source() -> String {
         ("READ_START", offset_of!(NodeHeader, read_start)),
         ("WRITE_START", offset_of!(NodeHeader, write_start)),
         ("SEEN", offset_of!(NodeHeader, seen)),
+        ("OWN_ALLOCATOR", OWN_ALLOCATOR),
+        ("AWAKE", Deferred::AWAKE as usize),
+        ("ROOT", offset_of!(NodeHeader, root)),
+        ("DEFERRED_ROOT", offset_of!(Deferred, root)),
+        ("WILDCARD", Provenance::WILDCARD.0 as usize),
         ("STACK_START", offset_of!(Thread, stack_start)),
         ("STACK_SIZE", offset_of!(Thread, stack_size)),
         ("THREAD_SIZE", size_of::<Thread>()),

@@ -7,12 +7,15 @@ declare preserve_mostcc void @__bsan_read$PRESERVING$(i64, i64, i64, ptr) #0
 declare preserve_mostcc void @__bsan_write$PRESERVING$(i64, i64, i64, ptr) #0
 declare preserve_mostcc void @__bsan_offset$PRESERVING$(i64, i64, i64, ptr) #0
 declare preserve_mostcc void @__bsan_stored$PRESERVING$(i64, i64) #0
+declare preserve_mostcc void @__bsan_wake$PRESERVING$(ptr, i64) #0
+declare preserve_mostcc void @__bsan_leave$PRESERVING$(i64, i32, ptr) #0
 declare i64 @__bsan_global(i64, i64, i64, ptr) #0
 declare i64 @__bsan_slot_begin(i64, i64, ptr) #0
 declare void @__bsan_forget(i64, i64) #0
 
 attributes #0 = { nounwind nonlazybind nomerge }
 !0 = !{!"branch_weights", i32 2000, i32 1}
+!1 = !{!"branch_weights", i32 1, i32 2000}
 
 define linkonce_odr ptr @bsan.fast.node(i64 %word) {
   %low = and i64 %word, 4294967295
@@ -237,6 +240,71 @@ define linkonce_odr void @bsan.fast.forget_unless(i1 %checked, i64 %address, i64
   br i1 %checked, label %done, label %forget, !prof !0
 forget:
   call void @__bsan_forget(i64 %address, i64 %word)
+  br label %done
+done:
+  ret void
+}
+
+define linkonce_odr i32 @bsan.fast.root(i64 %word) {
+  %node = call ptr @bsan.fast.node(i64 %word)
+  %place = getelementptr i8, ptr %node, i64 $ROOT$
+  %root = load i32, ptr %place
+  ret i32 %root
+}
+
+define linkonce_odr void @bsan.fast.wake_if(i1 %needed, ptr %deferred, i64 %frame) {
+  br i1 %needed, label %wake, label %done, !prof !1
+wake:
+  call preserve_mostcc void @__bsan_wake$PRESERVING$(ptr %deferred, i64 %frame)
+  br label %done
+done:
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.wake(ptr %deferred, i64 %frame) {
+  %place = getelementptr i8, ptr %deferred, i64 $DEFERRED_ROOT$
+  %own = load i32, ptr %place
+  %asleep = icmp ne i32 %own, $AWAKE$
+  call void @bsan.fast.wake_if(i1 %asleep, ptr %deferred, i64 %frame)
+  ret void
+}
+
+; A wildcard names no allocation, so a guard could not tell.
+define linkonce_odr void @bsan.fast.wake_if_wildcard(ptr %deferred, i64 %word, i64 %frame) {
+  %wild = icmp eq i64 %word, $WILDCARD$
+  call void @bsan.fast.wake_if(i1 %wild, ptr %deferred, i64 %frame)
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.guard(ptr %deferred, i64 %word, i64 %frame) {
+  %place = getelementptr i8, ptr %deferred, i64 $DEFERRED_ROOT$
+  %own = load i32, ptr %place
+  %root = call i32 @bsan.fast.root(i64 %word)
+  %same = icmp eq i32 %own, %root
+  %wild = icmp eq i64 %word, $WILDCARD$
+  %needed = or i1 %same, %wild
+  call void @bsan.fast.wake_if(i1 %needed, ptr %deferred, i64 %frame)
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.guard_allocator(ptr %deferred, i64 %frame) {
+  %flag = load i8, ptr inttoptr (i64 $OWN_ALLOCATOR$ to ptr)
+  %needed = icmp ne i8 %flag, 0
+  call void @bsan.fast.wake_if(i1 %needed, ptr %deferred, i64 %frame)
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.guard_range(ptr %deferred, i64 %offset, i64 %size, i64 %length, i64 %frame) {
+  %end = call i64 @llvm.uadd.sat.i64(i64 %offset, i64 %size)
+  %outside = icmp ugt i64 %end, %length
+  call void @bsan.fast.wake_if(i1 %outside, ptr %deferred, i64 %frame)
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.leave_if(i1 %needed, i64 %frame, i32 %scope, ptr %site) {
+  br i1 %needed, label %leave, label %done, !prof !1
+leave:
+  call preserve_mostcc void @__bsan_leave$PRESERVING$(i64 %frame, i32 %scope, ptr %site)
   br label %done
 done:
   ret void

@@ -1,13 +1,15 @@
-//! The LLVM plugin that inserts bsan's checks. It runs in four stages:
+//! The LLVM plugin that inserts bsan's checks. It runs in five stages:
 //!
 //! 1. [`mark`] sees untouched IR, and states every event of the model as a call of a marker.
 //! 2. [`simplify`] takes turns with LLVM's inliner and SROA, removing markers that cannot matter.
-//! 3. [`lower`] gives each pointer its provenance word, and turns markers into runtime calls.
-//! 4. [`expand`] inlines the fast paths, once LLVM's optimiser has run over the compact form.
+//! 3. [`defer`] puts off the retags that are left, until something needs their nodes.
+//! 4. [`lower`] gives each pointer its provenance word, and turns markers into runtime calls.
+//! 5. [`expand`] inlines the fast paths, once LLVM's optimiser has run over the compact form.
 //!
 //! Wherever the IR does not say where a pointer came from, its provenance is unknown, and unknown
 //! provenance is never reported: every approximation errs towards silence.
 
+mod defer;
 mod expand;
 mod ir;
 mod lower;
@@ -27,9 +29,8 @@ use crate::ir::{Module, Value};
 const WITH_SIMPLIFY: &CStr = c"bsan-mark,function(lower-expect),\
     cgscc(devirt<2>(inline,function(\
         bsan-simplify,instcombine<no-verify-fixpoint>,jump-threading,memcpyopt,bsan-simplify))),\
-    globaldce,function(break-crit-edges),bsan-lower,verify";
-const WITHOUT_SIMPLIFY: &CStr =
-    c"bsan-mark,always-inline,function(break-crit-edges),bsan-lower,verify";
+    globaldce,function(break-crit-edges),bsan-defer,bsan-lower";
+const WITHOUT_SIMPLIFY: &CStr = c"bsan-mark,always-inline,function(break-crit-edges),bsan-lower";
 
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]
@@ -85,6 +86,10 @@ unsafe extern "C" fn bsan_stage(name: *const c_char) -> Option<extern "C" fn(LLV
     extern "C" fn mark(module: LLVMModuleRef) {
         mark::run(Module::new(module));
     }
+    extern "C" fn defer(module: LLVMModuleRef) {
+        let functions = Module::new(module).functions().into_iter();
+        functions.filter(|function| !function.is_declaration()).for_each(defer::run);
+    }
     extern "C" fn lower(module: LLVMModuleRef) {
         lower::run(Module::new(module));
     }
@@ -94,6 +99,7 @@ unsafe extern "C" fn bsan_stage(name: *const c_char) -> Option<extern "C" fn(LLV
     // SAFETY: the caller passes a C string.
     match unsafe { CStr::from_ptr(name) }.to_bytes() {
         b"bsan-mark" => Some(mark),
+        b"bsan-defer" => Some(defer),
         b"bsan-lower" => Some(lower),
         b"bsan-expand" => Some(expand),
         _ => None,

@@ -39,9 +39,26 @@ pub enum Marker {
     SlotEnd,
     /// `()`
     Unreachable,
+    /// `(pointer, size, flags, cell layout, scope, parent, writes) -> pointer`: a retag that has made
+    /// its read, and sleeps. `parent` is null unless that sleeps too.
+    Defer,
+    /// `(deferred)`
+    Wake,
+    /// `(deferred, pointer)`: wakes it if the pointer is into its allocation.
+    Guard,
+    /// `(deferred)`: wakes it if the program has a global allocator of its own.
+    GuardAllocator,
+    /// `(deferred, pointer, size, start, length)`: wakes it unless the first range is in the second.
+    GuardRange,
+    /// `(deferred, index, pointer, size)`: a write that waking must repeat.
+    Wrote,
+    /// `(deferred)`: its protector has ended.
+    Released,
+    /// `(pointer)`: its tag is about to be copied. It lasts only while `defer` runs.
+    Keep,
 }
 
-const NAMES: [(Marker, &str); 15] = [
+const NAMES: [(Marker, &str); 23] = [
     (Marker::Read, "bsan.read"),
     (Marker::Reborrow, "bsan.reborrow"),
     (Marker::Write, "bsan.write"),
@@ -57,6 +74,14 @@ const NAMES: [(Marker, &str); 15] = [
     (Marker::Slot, "bsan.slot"),
     (Marker::SlotEnd, "bsan.slot_end"),
     (Marker::Unreachable, "bsan.unreachable"),
+    (Marker::Defer, "bsan.defer"),
+    (Marker::Wake, "bsan.wake"),
+    (Marker::Guard, "bsan.guard"),
+    (Marker::GuardAllocator, "bsan.guard_allocator"),
+    (Marker::GuardRange, "bsan.guard_range"),
+    (Marker::Wrote, "bsan.wrote"),
+    (Marker::Released, "bsan.released"),
+    (Marker::Keep, "bsan.keep"),
 ];
 
 /// On an argument: the callee treats the memory as its own slot, and needs no provenance for it.
@@ -65,10 +90,17 @@ pub const LENT: &str = "bsan-lent";
 /// reference or of a unique one.
 pub const RETAGGED_SHARED: &str = "bsan-retagged-shared";
 pub const RETAGGED_UNIQUE: &str = "bsan-retagged-unique";
+/// On a parameter: no tag that is derived from it outlasts the call.
+pub const KEEPS_NOTHING: &str = "bsan-keeps-nothing";
+/// On a function: it writes only to its own slots and through the parameters that are [`WRITTEN`].
+pub const WRITES_LISTED: &str = "bsan-writes-listed";
+pub const WRITTEN: &str = "bsan-written";
 /// On an `i64` parameter or result: it is a true integer, not a pointer in disguise.
 pub const INTEGER: &str = "bsan-integer";
 /// On a call: it runs none of the program's code, and its accesses have markers of their own.
 pub const HARMLESS: &str = "bsan-harmless";
+/// On a function: it starts a panic.
+pub const PANICS: &str = "bsan-panics";
 /// On a slot or a retag: the name of its variable.
 pub const VARIABLE_NOTE: &str = "bsan.name";
 
@@ -97,7 +129,7 @@ impl Marker {
 
     fn result(self, module: Module) -> Type {
         match self {
-            Self::Retag | Self::Assign | Self::Slot => module.pointer(),
+            Self::Retag | Self::Defer | Self::Assign | Self::Slot => module.pointer(),
             Self::Enter => module.int(64),
             _ => module.void(),
         }
@@ -157,6 +189,15 @@ impl Retag {
     /// The call of [`Marker::Enter`] that the protector lasts for, if there is one.
     pub fn scope(self) -> Option<Value> {
         Some(self.0.operand(4)).filter(|scope| !scope.is_constant())
+    }
+
+    /// Whether so many bytes at an offset from its pointer are known to lie in its range.
+    pub fn holds(self, offset: Option<i64>, size: Value) -> bool {
+        let end = offset.zip(size.integer()).and_then(|(offset, size)| {
+            u64::try_from(offset).ok()?.checked_add(size.try_into().ok()?)
+        });
+        (offset == Some(0) && size == self.size())
+            || end.zip(self.size().integer()).is_some_and(|(end, own)| end <= own as u64)
     }
 
     pub fn is_unique(self) -> bool {

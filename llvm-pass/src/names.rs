@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::ir::{Location, Module, Position, Value};
+use crate::markers::PANICS;
 
 pub fn is_rust(module: Module) -> bool {
     module.producers().iter().any(|producer| producer.starts_with(b"rustc"))
@@ -26,13 +27,34 @@ pub fn allocator_name(function: Value) -> String {
     }
 }
 
-/// Whether a call starts a panic in the standard library, with nothing of the program's to format.
-pub fn starts_panic(call: Value) -> bool {
-    let callee = call.callee();
-    call.call_has(Position::Function, "noreturn") && is_rust_symbol(callee) && {
-        let name = format!("{:#}", rustc_demangle::demangle(callee.name()));
+/// Whether a function of the standard library starts a panic.
+pub fn is_panic(function: Value) -> bool {
+    function.has(Position::Function, "noreturn") && is_rust_symbol(function) && {
+        let name = format!("{:#}", rustc_demangle::demangle(function.name()));
         ["core::", "alloc::", "std::thread::local::"].iter().any(|root| name.starts_with(root))
     }
+}
+
+pub fn starts_panic(call: Value) -> bool {
+    call.callee().is_function() && call.callee().has(Position::Function, PANICS)
+}
+
+/// Whether a function of `core` can reach none of the program's memory. That crate has no state, so it
+/// is enough that the function has no pointers and no other crate's types.
+pub fn is_pure(function: Value) -> bool {
+    let name = function.name();
+    let mut crates = name.split("Cs").skip(1).map(|rest| rest.split_once('_'));
+    let is_in_core = crates.next().flatten().is_some_and(|(_, rest)| rest.starts_with("4core"));
+    // `offset_from_unsigned` compares its pointers in a function of its own.
+    let has_pointers = !name.ends_with("14runtime_ptr_ge")
+        && function.parameters().any(|parameter| !parameter.ty().is_integer());
+    is_rust_symbol(function) && is_in_core && crates.next().is_none() && !has_pointers
+}
+
+/// Whether a function belongs to Rust's global allocator.
+pub fn is_allocator(function: Value) -> bool {
+    function.name().contains("7___rustc")
+        && bsan_abi::intercept::ALLOCATORS.iter().any(|(name, _)| *name == allocator_name(function))
 }
 
 /// Whether a place is in the standard library of Rust, C or C++.

@@ -65,3 +65,18 @@ define i64 @calls_libc(ptr %text) {
 
 !llvm.ident = !{!0}
 !0 = !{!"rustc version 1.99.1"}
+
+declare void @llvm.lifetime.start.p0(ptr)
+
+; The slots' words are not known yet where the choice is made.
+; CHECK-LABEL: @chooses_before_the_start(
+; CHECK: @bsan.fast.read(i64 {{.*}}, i64 1, i64 0,
+define i8 @chooses_before_the_start(i1 %first) {
+  %one = alloca i8
+  %other = alloca i8
+  %chosen = select i1 %first, ptr %one, ptr %other
+  call void @llvm.lifetime.start.p0(ptr %one)
+  call void @llvm.lifetime.start.p0(ptr %other)
+  %value = load i8, ptr %chosen
+  ret i8 %value
+}

@@ -162,3 +162,45 @@ turn:
 done:
   ret void
 }
+
+; CHECK-LABEL: @protected_cells_are_stricter(
+; CHECK: %r = call ptr @bsan.retag(
+define ptr @protected_cells_are_stricter(ptr %p) !dbg !2 {
+  %scope = call i64 @bsan.enter()
+  %r = call ptr @bsan.retag(ptr %p, i64 4, i64 3, ptr null, i64 %scope)
+  %child = call ptr @bsan.retag(ptr %r, i64 4, i64 2, ptr null, i64 0), !dbg !3
+  call void @bsan.leave(i64 %scope)
+  ret ptr %child
+}
+
+; CHECK-LABEL: @release_spares_its_range(
+; CHECK-NOT: %r = call ptr @bsan.retag(
+define void @release_spares_its_range(ptr %p, ptr %other) {
+  %scope = call i64 @bsan.enter()
+  %held = call ptr @bsan.retag(ptr %other, i64 4, i64 11, ptr null, i64 %scope)
+  call void @takes(ptr %held)
+  %r = call ptr @bsan.retag(ptr %p, i64 4, i64 10, ptr null, i64 0)
+  call void @bsan.leave(i64 %scope)
+  call void @bsan.write(ptr %r, i64 4)
+  ret void
+}
+
+; CHECK-LABEL: @release_may_strike_beside_it(
+; CHECK: %r = call ptr @bsan.retag(
+define void @release_may_strike_beside_it(ptr %p, ptr %other) {
+  %scope = call i64 @bsan.enter()
+  %held = call ptr @bsan.retag(ptr %other, i64 4, i64 11, ptr null, i64 %scope)
+  call void @takes(ptr %held)
+  %r = call ptr @bsan.retag(ptr %p, i64 4, i64 10, ptr null, i64 0)
+  call void @bsan.leave(i64 %scope)
+  call void @bsan.write(ptr %r, i64 5)
+  ret void
+}
+
+!llvm.module.flags = !{!0}
+!llvm.dbg.cu = !{!4}
+!0 = !{i32 2, !"Debug Info Version", i32 3}
+!1 = !DIFile(filename: "user.rs", directory: "/project")
+!2 = distinct !DISubprogram(name: "user", file: !1, unit: !4, spFlags: DISPFlagDefinition)
+!3 = !DILocation(line: 1, scope: !2)
+!4 = distinct !DICompileUnit(language: DW_LANG_Rust, file: !1)

@@ -15,10 +15,22 @@ static LAYOUTS: [OnceLock<Box<[OnceLock<Ranges>]>>; PAGE] = [const { OnceLock::n
 static COUNT: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Layout(u32);
+pub struct Layout([u8; 3]);
 
 impl Layout {
-    pub const ALL_CELL: Layout = Layout(0);
+    pub const ALL_CELL: Layout = Layout([0; 3]);
+
+    #[inline(always)]
+    fn numbered(number: usize) -> Layout {
+        let [low, middle, high, ..] = number.to_le_bytes();
+        Layout([low, middle, high])
+    }
+
+    #[inline(always)]
+    fn number(self) -> usize {
+        let [low, middle, high] = self.0;
+        u32::from_le_bytes([low, middle, high, 0]) as usize
+    }
 
     /// Past a million layouts, every byte counts as a cell.
     pub fn new(ranges: Ranges) -> Layout {
@@ -26,7 +38,7 @@ impl Layout {
         let Some(page) = LAYOUTS.get(index / PAGE) else { return Self::ALL_CELL };
         page.get_or_init(|| (0..PAGE).map(|_| OnceLock::new()).collect())[index % PAGE]
             .get_or_init(|| ranges);
-        Layout(index as u32 + 1)
+        Self::numbered(index + 1)
     }
 
     /// # Safety
@@ -38,7 +50,7 @@ impl Layout {
         match header.copy.load(Acquire) {
             // SAFETY: the caller's promise.
             0 => unsafe { Self::copy(layout) },
-            copy => Layout(copy as u32),
+            copy => Self::numbered(copy),
         }
     }
 
@@ -57,17 +69,23 @@ impl Layout {
         let copy = Self::new(
             pairs.iter().map(|&[offset, length]| offset..offset.saturating_add(length)).collect(),
         );
-        header.copy.store(copy.0 as usize, Release);
+        header.copy.store(copy.number(), Release);
         copy
     }
 
     fn ranges(self) -> &'static [Range<usize>] {
         static EVERYTHING: Range<usize> = 0..usize::MAX;
         let find = |index: usize| LAYOUTS[index / PAGE].get()?[index % PAGE].get();
-        (self.0 as usize)
+        self.number()
             .checked_sub(1)
             .and_then(find)
             .map_or(std::slice::from_ref(&EVERYTHING), |ranges| ranges)
+    }
+
+    /// Whether two modules' layouts are of one type, as far as cells go.
+    #[inline(always)]
+    pub fn is_like(self, other: Layout) -> bool {
+        self == other || self.ranges() == other.ranges()
     }
 
     /// The parts of `bytes` that lie in `pointee` and in no cell.

@@ -1,5 +1,6 @@
 //! Tree Borrows, the collector and reports.
 
+mod allocator;
 mod cells;
 mod collector;
 mod declared;
@@ -35,5 +36,5 @@ fn end_allocation(tree: &tree::Tree, local: &mut local::Local, place: violation:
             wildcard::forget(tree, place);
         }
     }
-    tree.end(local, place);
+    tree.end(place);
 }

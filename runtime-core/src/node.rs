@@ -29,6 +29,16 @@ impl Id {
     }
 
     #[inline(always)]
+    pub fn prefetch(self) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let node = std::ptr::from_ref::<Node>(&self).cast::<i8>();
+        for line in [node, node.wrapping_add(NODE_SIZE / 2)] {
+            // SAFETY: every x86-64 processor has the instruction, and it cannot fault.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(line) };
+        }
+    }
+
+    #[inline(always)]
     pub fn some(self) -> Option<Id> {
         (self != Id::NONE).then_some(self)
     }
@@ -92,8 +102,9 @@ pub struct Node {
     pub made: Cell<Place>,
     /// The allocation's clock at the node's birth. For a root, the clock itself.
     pub epoch: Cell<u64>,
-    /// The collector's note of what the node's descendants need from it.
-    pub vote: Cell<u8>,
+    /// More bytes that it may write in peace, in the leaf where [`Self::writes`] starts. A struct's
+    /// fields are written in turn, and one range would hold only one of them.
+    pub more_writes: AtomicU64,
     tail: Tail,
 }
 
@@ -108,8 +119,10 @@ pub struct Reference {
     pub end: Cell<u32>,
     pub valid: Cell<Valid>,
     pub cells: Cell<crate::cells::Layout>,
+    /// The collector's note of what the node's descendants need from it.
+    pub vote: Cell<u8>,
     pub older_protector: Cell<Id>,
-    /// The address of its [`crate::tree::Exceptions`], or zero.
+    /// The address of its `Exceptions`, or zero.
     pub exceptions: Cell<usize>,
 }
 
@@ -137,11 +150,21 @@ pub struct Valid {
     pub time: u64,
 }
 
+impl Valid {
+    /// No state of these bytes that is this old need be looked at.
+    #[inline(always)]
+    pub fn time_for(self, bytes: &Range<usize>) -> u64 {
+        let holds = self.start as usize <= bytes.start && bytes.end <= self.end as usize;
+        if holds { self.time } else { 0 }
+    }
+}
+
 const _: () = {
     assert!(size_of::<Node>() == NODE_SIZE);
     assert!(offset_of!(Node, key) == offset_of!(NodeHeader, key));
     assert!(offset_of!(Node, reads) == offset_of!(NodeHeader, read_start));
     assert!(offset_of!(Node, writes) == offset_of!(NodeHeader, write_start));
+    assert!(offset_of!(Node, root) == offset_of!(NodeHeader, root));
     assert!(offset_of!(Node, seen) == offset_of!(NodeHeader, seen));
 };
 
@@ -181,6 +204,11 @@ impl Node {
     pub fn allocation(&self) -> &Allocation {
         // SAFETY: both sides of the union are plain integers in cells.
         unsafe { &self.tail.allocation }
+    }
+
+    #[inline(always)]
+    pub fn vote(&self) -> &Cell<u8> {
+        &self.reference().vote
     }
 
     /// The offsets that a reference was made for.

@@ -10,6 +10,8 @@ use crate::node::Id;
 
 const BATCH: u32 = 128;
 const FIRST: u32 = Provenance::RESERVED.len() as u32 * Provenance::STRIDE;
+/// The table grows by this many bytes at a time.
+const POPULATED: usize = 256 << 10;
 /// An unlikely number, so that the collector seldom takes a program's data for a word.
 const FIRST_GENERATION: u64 = 0x5ba9_0001 << 32;
 const GENERATION: u64 = 1 << 32;
@@ -29,6 +31,7 @@ impl FreeList {
     pub fn take(&mut self) -> Id {
         let node = if self.0 == Id::NONE { refill() } else { self.0 };
         self.0 = node.older.get();
+        self.0.prefetch();
         node
     }
 
@@ -59,6 +62,10 @@ fn refill() -> Id {
             "the program holds more than 268 million blocks and references",
         );
     };
+    let [first, last] = [start, end].map(|node| Provenance(node.into()).header());
+    if first / POPULATED != last / POPULATED {
+        crate::system::populate(last / POPULATED * POPULATED..(last / POPULATED + 1) * POPULATED);
+    }
     let mut next = Id::NONE;
     for node in (start..end).step_by(Provenance::STRIDE as usize).rev().map(Id) {
         node.set_word(Provenance(FIRST_GENERATION | u64::from(node.0)));

@@ -83,7 +83,9 @@ impl Harness {
             return self.access_wildcard(bytes, Action::Write);
         }
         let (node, address) = (Id::of(via), START + bytes.start);
-        if bytes.is_empty() || node.writes.holds(address, bytes.len()) {
+        let is_cached =
+            node.writes.holds(address, bytes.len()) || node.has_written(address, bytes.len());
+        if bytes.is_empty() || is_cached {
             return Ok(());
         }
         let (tree, via) = Self::lock(via);
@@ -167,7 +169,7 @@ impl Harness {
         } else {
             tree.check_free(&mut self.local, via)?
         }
-        tree.end(&mut self.local, Place::default());
+        tree.end(Place::default());
         Ok(())
     }
 
@@ -195,7 +197,7 @@ impl Drop for Harness {
     fn drop(&mut self) {
         let tree = Self::lock(self.root).0;
         if !tree.state().has(tree::state::DEAD) {
-            tree.end(&mut self.local, Place::default());
+            tree.end(Place::default());
         }
         for node in tree.nodes().chain([tree.root]) {
             node.flags.remove(flag::PROTECTED | flag::YOUNG);

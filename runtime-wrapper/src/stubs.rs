@@ -32,7 +32,7 @@ macro_rules! defaults {
 defaults! {
     "__bsan_start" "__bsan_thread_end" "__bsan_before_fork" "__bsan_after_fork"
     "__bsan_read" "__bsan_write" "__bsan_offset" "__bsan_fault"
-    "__bsan_retag" "__bsan_leave" "__bsan_caught"
+    "__bsan_retag" "__bsan_wake" "__bsan_leave" "__bsan_caught"
     "__bsan_slot_begin" "__bsan_slot_end" "__bsan_global"
     "__bsan_heap_request" "__bsan_heap_begin" "__bsan_heap_end" "__bsan_heap_check"
     "__bsan_expose" "__bsan_escape"
@@ -58,4 +58,4 @@ macro_rules! preserving {
     };
 }
 
-preserving! { "__bsan_read" "__bsan_write" "__bsan_offset" "__bsan_stored" }
+preserving! { "__bsan_read" "__bsan_write" "__bsan_offset" "__bsan_stored" "__bsan_wake" "__bsan_leave" }

@@ -12,6 +12,8 @@ pub const RUSTC: &[&str] = &[
     "-Cforce-unwind-tables=yes",
     // The pass drops the records of variables, so there is nothing for this analysis to find.
     "-Cllvm-args=-experimental-debug-variable-locations=false",
+    // Markers cost nothing, but the checks of a debug build make small functions look large.
+    "-Cllvm-args=-inline-threshold=450 -inlinecold-threshold=45",
     // The plugin has its own, shorter pipeline, at every level.
     "-Cno-prepopulate-passes",
     "-Cpasses=bsan",
@@ -21,8 +23,8 @@ pub const RUSTC: &[&str] = &[
 /// Stands in for optimisation level 0, in rustc and clang.
 pub const LOWEST_OPT_LEVEL: &str = "1";
 
-/// Used where the user's profile names no number.
-pub const CODEGEN_UNITS: &str = "2";
+/// Used where the user's profile names no number. The pass knows nothing of other units' functions.
+pub const CODEGEN_UNITS: &str = "1";
 
 /// Appended to each checked clang command.
 pub const CLANG: &[&str] = &[

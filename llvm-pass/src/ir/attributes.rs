@@ -128,6 +128,10 @@ impl Value {
         llvm!(LLVMSetMetadata(self.0, self.metadata_kind(name), node));
     }
 
+    pub fn copy_note(self, from: Value, name: &str) {
+        from.note(name).into_iter().for_each(|note| self.set_note(name, note));
+    }
+
     pub fn note<'a>(self, name: &str) -> Option<&'a [u8]> {
         self.metadata(name).map(|node| node.operand(0).metadata_text())
     }

@@ -211,6 +211,10 @@ impl Lowering<'_> {
         let arguments: Vec<Value> = call.arguments().collect();
         // A panic's message and location are constants, and not worth code in every function.
         let is_panic = names::starts_panic(call);
+        if !is_panic {
+            // A backtrace needs each call's own place.
+            call.add(Position::Function, "nomerge");
+        }
         let mut words = Vec::new();
         for (slot, index, leaf) in slots(self.module, arguments.iter().map(|value| value.ty())) {
             let (at, argument) = (Position::Parameter(index), arguments[index]);
@@ -322,7 +326,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn note_site(&mut self, builder: &Builder, call: Value) {
+    pub fn note_site(&mut self, builder: &Builder, call: Value) {
         let site = self.site(call);
         if !site.is_zero() {
             self.write_thread(builder, offset_of!(Thread, site), site);

@@ -28,7 +28,7 @@ impl Lowering<'_> {
             }
             Marker::Offset => {
                 let word = self.provenance(builder, at.operand(0));
-                if word != self.unknown() {
+                if word != self.unknown() || at.operand(0).is_zero() {
                     fast(builder, "offset", void, &[address(0), address(1), word, self.site(at)]);
                 }
             }
@@ -66,7 +66,11 @@ impl Lowering<'_> {
             }
             Marker::Leave => {
                 let (frame, scope) = (self.frame(builder), self.scope(at.operand(0)));
-                runtime(builder, "__bsan_leave", void, &[frame, scope, self.site(at)]);
+                let site = self.site(at);
+                match self.has_protectors(builder, at.operand(0)) {
+                    Some(any) => fast(builder, "leave_if", void, &[any, frame, scope, site]),
+                    None => runtime(builder, "__bsan_leave", void, &[frame, scope, site]),
+                };
             }
             Marker::Caught => {
                 let scope = self.scope(at.operand(0));
@@ -89,7 +93,16 @@ impl Lowering<'_> {
                     &[module.word(fault::UNREACHABLE), self.site(at)],
                 );
             }
-            Marker::Enter | Marker::Assign => {}
+            Marker::Defer => self.lower_defer(builder, at),
+            Marker::Wake
+            | Marker::Guard
+            | Marker::GuardAllocator
+            | Marker::GuardRange
+            | Marker::Wrote
+            | Marker::Released => {
+                self.lower_deferred_event(builder, marker, at);
+            }
+            Marker::Enter | Marker::Assign | Marker::Keep => {}
         }
     }
 
@@ -108,21 +121,24 @@ impl Lowering<'_> {
         runtime(builder, "__bsan_landed", self.module.void(), &arguments);
     }
 
-    fn lower_retag(&mut self, builder: &Builder, retag: Retag) {
-        let module = self.module;
-        let parent = self.provenance(builder, retag.pointer());
-        let (scope, frame) = match retag.scope() {
-            Some(enter) => (self.scopes[&enter], self.frame(builder)),
-            None => (0, module.word(0)),
-        };
-        let info = module.word(retag.flags().0 | scope << RetagInfo::SCOPE_SHIFT);
+    pub fn retag_info(&self, retag: Retag) -> Value {
+        let scope = retag.scope().map_or(0, |enter| self.scopes[&enter]);
+        self.module.word(retag.flags().0 | scope << RetagInfo::SCOPE_SHIFT)
+    }
+
+    pub fn retag_site(&mut self, retag: Retag) -> Value {
         let is_argument = retag.scope().is_some() && !retag.flags().has(RetagInfo::IN_PLACE);
-        let site =
-            if is_argument { self.argument_site(retag.0) } else { self.reference_site(retag.0) };
+        if is_argument { self.argument_site(retag.0) } else { self.reference_site(retag.0) }
+    }
+
+    fn lower_retag(&mut self, builder: &Builder, retag: Retag) {
+        let parent = self.provenance(builder, retag.pointer());
+        let frame = if retag.scope().is_some() { self.frame(builder) } else { self.module.word(0) };
+        let (info, site) = (self.retag_info(retag), self.retag_site(retag));
         let address = builder.to_word(retag.pointer());
         let arguments =
             [address, retag.size(), parent, site, info, frame, builder.to_word(retag.cells())];
-        let word = runtime(builder, "__bsan_retag", module.int(64), &arguments);
+        let word = runtime(builder, "__bsan_retag", self.module.int(64), &arguments);
         self.known.insert((retag.0, 0), word);
     }
 }

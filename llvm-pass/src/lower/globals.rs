@@ -1,9 +1,10 @@
 //! Makes an allocation of a global variable when its provenance is first needed.
 
 use bsan_abi::entry::global;
+use bsan_abi::memory::OWN_ALLOCATOR;
 
 use super::{Shared, fast};
-use crate::ir::{Builder, Linkage, Value};
+use crate::ir::{Builder, Linkage, Opcode, Value};
 use crate::names;
 
 impl Shared {
@@ -66,6 +67,15 @@ impl Shared {
         function.set_linkage(Linkage::LLVMInternalLinkage);
         let builder = &Builder::at_end(function.add_block());
         builder.call_named("__bsan_init", module.void(), &[], |_| {});
+        let is_allocator = |at: &Value| !at.is_declaration() && names::is_allocator(*at);
+        if module.functions().iter().any(is_allocator) {
+            let flag = builder.cast(
+                Opcode::LLVMIntToPtr,
+                module.word(OWN_ALLOCATOR as u64),
+                module.pointer(),
+            );
+            builder.store(module.int(8).constant(1), flag).volatile();
+        }
         for variable in std::mem::take(&mut self.globals) {
             let is_exported = variable.linkage() == Linkage::LLVMExternalLinkage
                 && !variable.is_declaration()

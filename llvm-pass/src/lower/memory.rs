@@ -92,6 +92,7 @@ impl Lowering<'_> {
             self.clear(&Builder::after(at), at.operand(0), self.module.word(LIST_BYTES), 8);
         } else if at.calls_intrinsic("stackrestore") {
             let no_protectors = self.module.int(32).constant(u32::MAX.into());
+            self.note_site(&Builder::before(at), at);
             self.abandon_stack(&Builder::before(at), no_protectors, at.operand(0));
         }
     }

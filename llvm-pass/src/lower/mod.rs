@@ -1,14 +1,16 @@
-//! The third stage: gives pointers their provenance words, and turns markers into runtime calls.
+//! The fourth stage: gives pointers their provenance words, and turns markers into runtime calls.
 //!
 //! A word is computed only when something needs it. It travels beside its pointer in SSA form,
 //! through the thread's slots across calls, and through shadow memory when the pointer is stored.
 
 mod calls;
+mod deferred;
 mod events;
 mod globals;
 mod intercept;
 mod memory;
 mod provenance;
+mod sharing;
 mod sites;
 mod slots;
 
@@ -17,7 +19,7 @@ pub use intercept::keep_allocators_whole;
 use bsan_abi::{THREAD_SYMBOL, Thread};
 use hashbrown::HashMap;
 
-use crate::ir::{Builder, Module, Opcode, Position, Type, Value};
+use crate::ir::{Block, Builder, Module, Opcode, Position, Type, Value};
 use crate::markers::{Marker, RUNTIME_MEMORY};
 use crate::{expand, mark, names};
 
@@ -80,6 +82,10 @@ struct Lowering<'a> {
     receipts: calls::Receipts,
     slots: slots::Slots,
     scopes: HashMap<Value, u64>,
+    /// For each value with the provenance of a deferred retag, its place in the frame.
+    records: HashMap<Value, Value>,
+    /// Those places, each with the block that fills it in.
+    births: Vec<(Value, Block)>,
     uses_frame: bool,
 }
 
@@ -102,6 +108,8 @@ impl<'a> Lowering<'a> {
             start,
             receipts: Default::default(),
             slots,
+            records: HashMap::new(),
+            births: Vec::new(),
             uses_frame: false,
         }
     }
@@ -126,6 +134,9 @@ impl<'a> Lowering<'a> {
         self.restore_site();
         self.remove_markers();
         self.start.erase();
+        sharing::share(self.module, &self.births);
+        // A backtrace would lose the frame.
+        self.function.add_text(Position::Function, "disable-tail-calls", "true");
         // The runtime tells frames apart by address. The rest has had its turn with the inliner.
         if self.uses_frame || !self.function.has(Position::Function, "alwaysinline") {
             self.function.remove(Position::Function, &["alwaysinline"]);
@@ -138,7 +149,9 @@ impl<'a> Lowering<'a> {
         let markers: Vec<_> = all.filter_map(|at| Some((at, Marker::of(at)?))).collect();
         for (at, marker) in markers {
             match marker {
-                Marker::Retag | Marker::Assign | Marker::Slot => at.replace_with(at.operand(0)),
+                Marker::Retag | Marker::Defer | Marker::Assign | Marker::Slot => {
+                    at.replace_with(at.operand(0))
+                }
                 Marker::Enter => at.replace_with(self.unknown()),
                 _ => {}
             }
@@ -193,7 +206,9 @@ fn fast(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Val
         let (memory, attribute) = match name {
             // It always gives the same answer, so LLVM may merge, sink or drop it.
             "global" => (0, "willreturn"),
-            "load" => (READS_RUNTIME_MEMORY, "willreturn"),
+            "load" | "root" => (READS_RUNTIME_MEMORY, "willreturn"),
+            // These may write to the frame.
+            "guard" | "guard_allocator" | "guard_range" | "wake" | "wake_if_wildcard" => return,
             _ => (RUNTIME_MEMORY, "nomerge"),
         };
         function.add_number(Position::Function, "memory", memory);

@@ -18,7 +18,10 @@ impl Lowering<'_> {
         while let Some(source) = self.passed_on_from(value, offset) {
             (value, offset) = source;
         }
-        // These two depend on the moment of use, or are cheapest there.
+        // These depend on the moment of use, or are cheapest there.
+        if let Some(word) = self.deferred_provenance(builder, value) {
+            return word;
+        }
         if value.is_alloca() {
             return self.slot_provenance(builder, value);
         }
@@ -87,6 +90,7 @@ impl Lowering<'_> {
             return self.argument_provenance(value, offset);
         }
         match value.opcode().filter(|_| value.is_instruction())? {
+            Opcode::LLVMPHI | Opcode::LLVMSelect if self.slots.is_premature(value) => None,
             Opcode::LLVMPHI => {
                 let phi = Builder::before(value).phi(self.module.int(64));
                 self.open_phis.push((value, offset, phi));

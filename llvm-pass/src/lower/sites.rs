@@ -35,6 +35,8 @@ impl Sites {
     pub fn of_global(&mut self, module: Module, variable: Value) -> Value {
         match variable.declaration() {
             Some((directory, file, name, line)) => {
+                // `thread_local!` gives every variable the same name.
+                let name = if name.starts_with(b"__RUST_STD_INTERNAL") { &[] } else { name };
                 self.intern(module, (directory, file, name, line, 0))
             }
             None => module.pointer().zero(),

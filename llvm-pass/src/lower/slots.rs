@@ -8,10 +8,12 @@ use crate::markers::Marker;
 
 pub struct Slots {
     all: Vec<Value>,
-    /// Those that never hold a pointer, and so need no shadow.
+    /// Those that never hold a pointer, or never give it back, and so need no shadow.
     plain: HashSet<Value>,
     /// For each that is an allocation, a variable with the word of its current lifetime.
     words: HashMap<Value, Value>,
+    /// The phis and selects that LLVM has moved above the start of one of their slots.
+    premature: HashSet<Value>,
     has_dynamic: bool,
 }
 
@@ -23,10 +25,15 @@ impl Slots {
             plain: all
                 .iter()
                 .copied()
-                .filter(|&slot| is_tiny(slot) || !may_receive_pointer(module, slot))
+                .filter(|&slot| {
+                    is_tiny(slot)
+                        || !may_pass(module, slot, Way::In)
+                        || !may_pass(module, slot, Way::Out)
+                })
                 .collect(),
             has_dynamic: all.iter().any(|&slot| module.fixed_size(slot).is_none()),
             words: HashMap::new(),
+            premature: premature_merges(instructions),
             all,
         }
     }
@@ -35,22 +42,57 @@ impl Slots {
         self.plain.contains(&address.base())
     }
 
+    /// Such a merge would take the word of the slot's previous life.
+    pub fn is_premature(&self, merge: Value) -> bool {
+        self.premature.contains(&merge)
+    }
+
     pub fn has_dynamic(&self) -> bool {
         self.has_dynamic
     }
 }
 
-fn may_receive_pointer(module: Module, address: Value) -> bool {
+/// A program can have the address of a slot before its start only from an earlier turn of a loop.
+fn premature_merges(instructions: &[Value]) -> HashSet<Value> {
+    let (mut later_blocks, mut starts_later) = (HashSet::new(), HashSet::new());
+    let mut found = HashSet::new();
+    for &at in instructions.iter().rev() {
+        later_blocks.insert(at.block());
+        let is_early = |input: Value| starts_later.contains(&input.base());
+        let is_premature = if at.is_phi() {
+            at.incoming().any(|(input, from)| is_early(input) && !later_blocks.contains(&from))
+        } else {
+            at.is(Opcode::LLVMSelect) && at.operands().any(is_early)
+        };
+        found.extend(is_premature.then_some(at));
+        starts_later.extend(at.calls_intrinsic("lifetime.start").then(|| at.operand(0)));
+    }
+    found
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    In,
+    Out,
+}
+
+/// Whether a pointer may go into the memory at an address, or come out of it.
+fn may_pass(module: Module, address: Value, way: Way) -> bool {
+    let has_words =
+        |value: Value| value.integer().is_none() && !module.words(value.ty()).is_empty();
     address.users().any(|user| match user.opcode() {
-        Some(Opcode::LLVMGetElementPtr) => may_receive_pointer(module, user),
-        Some(Opcode::LLVMLoad | Opcode::LLVMICmp) => false,
+        Some(Opcode::LLVMGetElementPtr | Opcode::LLVMPtrToInt) => may_pass(module, user, way),
+        // Only a cast that exposes, which has a marker, lets such a number become a pointer again.
+        Some(Opcode::LLVMICmp | Opcode::LLVMSub | Opcode::LLVMAnd) => false,
+        Some(Opcode::LLVMLoad) => way == Way::Out && has_words(user),
         Some(Opcode::LLVMStore) => {
-            let value = user.operand(0);
-            value == address || !(value.integer().is_some() || module.words(value.ty()).is_empty())
+            user.operand(0) == address || (way == Way::In && has_words(user.operand(0)))
         }
-        _ if user.is_copy() => user.operand(0) == address,
+        _ if user.is_copy() => user.operand(usize::from(way == Way::Out)) == address,
         _ if user.calls_intrinsic("lifetime") || user.calls_intrinsic("memset") => false,
-        _ => !Marker::of(user).is_some_and(|marker| marker.is_check() || marker == Marker::Within),
+        _ => !Marker::of(user).is_some_and(|marker| {
+            marker.is_check() || matches!(marker, Marker::Within | Marker::Offset | Marker::Assign)
+        }),
     })
 }
 

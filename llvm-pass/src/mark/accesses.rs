@@ -4,6 +4,7 @@ use super::Body;
 use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
 use crate::ir::{Builder, Opcode, Position, Predicate, Value};
 use crate::markers::{HARMLESS, Marker};
+use crate::names;
 
 pub fn mark(body: &Body) {
     for &at in &body.instructions {
@@ -70,7 +71,7 @@ fn call(body: &Body, at: Value) {
         check(&builder, Marker::Read, at.operand(0), at.operand(2));
         check(&builder, Marker::Read, at.operand(1), at.operand(2));
         at.add(Position::Function, HARMLESS);
-    } else if name.ends_with("__rust_no_alloc_shim_is_unstable_v2") {
+    } else if name.ends_with("__rust_no_alloc_shim_is_unstable_v2") || is_pure_call(at) {
         at.add(Position::Function, HARMLESS);
     } else if at.intrinsic().is_none() {
         for (index, argument) in at.arguments().enumerate() {
@@ -79,6 +80,14 @@ fn call(body: &Body, at: Value) {
             }
         }
     }
+}
+
+fn is_pure_call(at: Value) -> bool {
+    let callee = at.callee();
+    callee.is_function()
+        && callee.is_declaration()
+        && names::is_pure(callee)
+        && !at.call_has(Position::Function, "noreturn")
 }
 
 /// Rust's `add`, `offset` and field projections must stay in bounds even if nothing is accessed.
@@ -107,9 +116,7 @@ fn arithmetic(body: &Body, at: Value) {
 fn unreachable(at: Value) {
     let diverges = |at: Value| at.is_call() && at.call_has(Position::Function, "noreturn");
     let is_real = |at: &Value| !at.calls_intrinsic("lifetime") && Marker::of(*at).is_none();
-    let is_arm = |from: Value| {
-        from.is(Opcode::LLVMSwitch) || (from.is(Opcode::LLVMBr) && from.operands().count() > 1)
-    };
+    let is_arm = |from: Value| from.is(Opcode::LLVMSwitch);
     let is_explained = match std::iter::successors(at.previous(), |at| at.previous()).find(is_real)
     {
         Some(before) => diverges(before),

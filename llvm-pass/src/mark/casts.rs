@@ -77,7 +77,8 @@ pub fn note_integers(body: &Body) {
         }
     }
     for &call in body.instructions.iter().filter(|at| at.is_call()) {
-        if is_integer(call) && call.has(Position::Result, "noundef") {
+        // The attributes of a forced tail call's result must be those of its caller's.
+        if is_integer(call) && call.has(Position::Result, "noundef") && !call.is_must_tail_call() {
             call.add(Position::Result, INTEGER);
         }
     }

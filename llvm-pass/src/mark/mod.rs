@@ -13,7 +13,7 @@ mod variables;
 pub use accesses::VectorAccess;
 
 use crate::ir::{Builder, Module, Opcode, Position, Value};
-use crate::markers::Marker;
+use crate::markers::{Marker, PANICS};
 use crate::names;
 
 /// Named metadata of a module that has been instrumented, and may come past again as bitcode.
@@ -27,6 +27,8 @@ pub fn run(module: Module) {
     let is_rust = names::is_rust(module);
     let mut layouts = retags::Layouts::default();
     let functions = module.functions();
+    let panics = functions.iter().filter(|&&function| names::is_panic(function));
+    panics.for_each(|function| function.add(Position::Function, PANICS));
     for &function in functions.iter().filter(|&&function| is_checked(function)) {
         let mut body = Body::new(function, is_rust);
         let variables = variables::collect(&body);

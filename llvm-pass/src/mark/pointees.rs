@@ -155,8 +155,12 @@ fn field_at(mut ty: DebugType, mut offset: u64) -> Option<DebugType> {
         let holds = |member: &DebugType| {
             (member.offset()..member.offset() + member.size()).contains(&offset)
         };
-        let member =
-            ty.members().into_iter().find(holds).filter(|_| !ty.name().starts_with('*'))?;
+        // The first half of a wide pointer would pass for a thin one.
+        let is_pointer = ["*", "&", "alloc::boxed::Box<"].iter().any(|p| ty.name().starts_with(p));
+        let members = ty.members();
+        let is_wide =
+            matches!(members[..], [_, last] if ["vtable", "length"].contains(&last.name()));
+        let member = members.into_iter().find(holds).filter(|_| !(is_pointer && is_wide))?;
         (ty, offset) = (member.base()?, offset - member.offset());
     }
     Some(ty)

@@ -56,7 +56,9 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
         let flags = RetagInfo(call.operand(2).integer().expect("the flags are constant") as u64);
         let is_protected = flags.has(RetagInfo::PROTECTED);
         any_protected |= is_protected;
-        if doubtful.contains(&call) {
+        // The library hands `&Global` and empty closures through every layer, and never uses them.
+        let is_empty = call.operand(1).is_zero() && pointees.is_sized(call);
+        if doubtful.contains(&call) || (body.is_library && is_empty) {
             call.replace_with(call.operand(0));
             call.erase();
             continue;

@@ -153,11 +153,6 @@ fn weaken(flow: &Flow, pointers: &mut Pointers, event: usize, facts: &mut Vec<Fa
             limit(pointers, at.operand(0), Some(at.operand(1)), Level::Bounds)
         }
         Kind::Marker(Marker::Retag) => limit(pointers, at.operand(0), None, after_retag(Retag(at))),
-        Kind::Marker(Marker::Leave) => {
-            for retag in at.operand(0).users().filter_map(Retag::of) {
-                limit(pointers, retag.0, None, after_retag(retag));
-            }
-        }
         Kind::Start | Kind::End | Kind::Marker(Marker::SlotEnd) => {
             facts.retain(|fact| !pointers.may_alias(flow, fact.base, at.operand(0)));
         }

@@ -17,6 +17,8 @@ pub enum Kind {
     /// Code that may do anything to any memory that it can reach: a call, or another thread that an
     /// atomic operation synchronises with.
     Opaque,
+    /// A pointer is put in memory.
+    Store,
     /// Checks that were added since the graph was made.
     Unlisted,
     Removed,
@@ -36,6 +38,8 @@ pub struct Node {
     pub events: Range<usize>,
     pub predecessors: Vec<usize>,
     pub successors: Vec<usize>,
+    /// No loop around it begins later than this block.
+    loop_start: Option<usize>,
 }
 
 pub struct Flow {
@@ -66,7 +70,8 @@ fn kind_of(at: Value) -> Option<Kind> {
         return Some(Kind::Opaque);
     }
     if !at.is_call() {
-        return None;
+        let is_pointer = |value: Value| value.ty().is_pointer() && !value.is_constant();
+        return (at.is(Opcode::LLVMStore) && is_pointer(at.operand(0))).then_some(Kind::Store);
     }
     if let Some(marker) = Marker::of(at) {
         return Some(Kind::Marker(marker));
@@ -90,6 +95,7 @@ impl Flow {
             events: 0..0,
             predecessors: Vec::new(),
             successors: block.successors().map(|next| block_numbers[&next]).collect(),
+            loop_start: None,
         };
         let mut flow = Self {
             function,
@@ -107,6 +113,9 @@ impl Flow {
             open_at_end.push(flow.add_events(number, scope));
             for next in flow.blocks[number].successors.clone() {
                 flow.blocks[next].predecessors.push(number);
+                for inside in flow.blocks.get_mut(next..=number).into_iter().flatten() {
+                    inside.loop_start = inside.loop_start.max(Some(next));
+                }
             }
         }
         flow
@@ -144,6 +153,11 @@ impl Flow {
 
     pub fn block(&self, block: Block) -> Option<usize> {
         self.block_numbers.get(&block).copied()
+    }
+
+    /// Whether an event can happen again before one that dominates it does. None is the entry.
+    pub fn repeats(&self, event: usize, since: Option<usize>) -> bool {
+        self.blocks[self.events[event].block].loop_start > since.map(|at| self.events[at].block)
     }
 
     /// Whether `scope` is open just after the event.

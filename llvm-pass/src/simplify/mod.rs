@@ -4,12 +4,22 @@
 //! and the first landing pad, no code (a panic hook, say) breaks the rules.
 
 mod checks;
+mod effects;
+mod family;
 mod flow;
+mod panics;
 mod pointers;
 mod retags;
 mod slots;
 mod tidy;
 mod uses;
+mod watch;
+
+pub use effects::written_by;
+pub use flow::{Flow, Kind, Step, WALK_LIMIT};
+pub use pointers::{Extent, Pointers};
+pub use retags::{emit_read_of, is_scattered};
+pub use uses::{Role, role};
 
 use crate::ir::Value;
 
@@ -22,6 +32,11 @@ pub fn run(function: Value) -> bool {
     changed |= slots::release(&mut flow, &mut pointers);
     checks::merge(&mut flow, &mut pointers);
     tidy::remove_idle_scopes(&mut flow);
+    // Another definition may take the place of any other function.
+    if !changed && (function.is_local() || crate::names::is_rust_symbol(function)) {
+        family::summarise(&flow);
+        effects::summarise(&flow, &mut pointers);
+    }
     flow.erase_removed();
     slots::keep_words_whole(function);
     changed

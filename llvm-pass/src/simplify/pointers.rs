@@ -8,7 +8,7 @@ use crate::ir::{Module, Opcode, Value};
 use crate::markers::{Marker, Retag};
 
 /// Bytes at constant offsets from some pointer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Extent {
     pub base: Value,
     pub start: i64,
@@ -16,6 +16,11 @@ pub struct Extent {
 }
 
 impl Extent {
+    pub fn hull(self, other: Extent) -> Option<Extent> {
+        let (start, end) = (self.start.min(other.start), self.end.max(other.end));
+        (self.base == other.base).then_some(Extent { start, end, ..self })
+    }
+
     pub fn is_apart_from(self, other: Extent) -> bool {
         self.base == other.base && (self.end <= other.start || other.end <= self.start)
     }

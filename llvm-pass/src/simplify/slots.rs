@@ -1,5 +1,6 @@
 //! Frees stack slots of their checks, so that SROA can have them.
 
+use bsan_abi::Provenance;
 use hashbrown::HashSet;
 
 use super::flow::{Flow, Kind, Step, WALK_LIMIT};
@@ -63,6 +64,8 @@ fn only_checks(flow: &Flow, slot: Value) -> Option<Vec<usize>> {
     while let Some(value) = derived.pop() {
         for user in value.users().filter(|user| flow.block(user.block()).is_some()) {
             match role(user, value) {
+                // A wildcard that is made of its address must find it.
+                Role::Address if is_wildcard(user) => return None,
                 Role::Address => {}
                 Role::Derives => derived.push(user),
                 Role::Checks if user.operand(0) == value => checks.push(flow.event(user)?),
@@ -74,6 +77,11 @@ fn only_checks(flow: &Flow, slot: Value) -> Option<Vec<usize>> {
     checks.sort_unstable();
     checks.dedup();
     Some(checks)
+}
+
+fn is_wildcard(value: Value) -> bool {
+    Marker::of(value) == Some(Marker::Assign)
+        && value.operand(1).integer() == Some(Provenance::WILDCARD.0 as i64)
 }
 
 fn reduce_to_bounds(flow: &mut Flow, module: Module, event: usize, slot: Value, length: u64) {
@@ -104,7 +112,9 @@ pub fn is_plainly_within(
         let offset = i128::from(offset) - i128::from(start);
         size >= 0 && offset >= 0 && offset + i128::from(size) <= i128::from(length)
     };
-    base == slot && size.integer().is_some_and(fits)
+    let sizes =
+        if size.is(Opcode::LLVMSelect) { [1, 2].map(|arm| size.operand(arm)) } else { [size; 2] };
+    base == slot && sizes.into_iter().all(|size| size.integer().is_some_and(fits))
 }
 
 /// SROA cuts copies at the edges of narrow fields, which would split a pointer that another variant

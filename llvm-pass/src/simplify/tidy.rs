@@ -5,7 +5,7 @@ use bsan_abi::memory::NULL_PAGE_END;
 
 use super::flow::{Flow, Kind, Step};
 use super::slots::is_plainly_within;
-use crate::ir::{Opcode, Value};
+use crate::ir::{Builder, Opcode, Value};
 use crate::markers::{Marker, RETAG_NOTE, Retag};
 
 pub fn fold_markers(function: Value) -> bool {
@@ -15,7 +15,10 @@ pub fn fold_markers(function: Value) -> bool {
         if at.is(Opcode::LLVMStore) && at.has_metadata(RETAG_NOTE) {
             overwritten_by(at).into_iter().for_each(Value::erase);
         }
-        let Some(marker) = Marker::of(at) else { continue };
+        let Some(marker) = Marker::of(at) else {
+            changed |= super::panics::strip_message(at);
+            continue;
+        };
         let is_idle = match marker {
             Marker::Offset => {
                 module.base_and_offset(at.operand(0)) == module.base_and_offset(at.operand(1))
@@ -26,14 +29,17 @@ pub fn fold_markers(function: Value) -> bool {
                 is_plainly_within(module, at.operand(0), at.operand(1), at.operand(2), length)
             }
             // The null page is reported whatever the provenance.
+            // An offset from a bare null is taken to have none.
             Marker::Assign
-                if at.operand(1) == module.word(Provenance::NONE.0)
-                    && is_in_null_page(at.operand(0)) =>
+                if is_in_null_page(at.operand(0))
+                    && (!at.operand(0).is_zero()
+                        || at.operand(1) == module.word(Provenance::NONE.0)) =>
             {
                 at.replace_with(at.operand(0));
                 true
             }
-            _ => marker.is_check() && (at.operand(1).is_zero() || reads_constant(at, marker)),
+            _ if !marker.is_check() => false,
+            _ => at.operand(1).is_zero() || reads_constant(at, marker) || split_choice(at, marker),
         };
         if is_idle {
             at.erase();
@@ -41,6 +47,19 @@ pub fn fold_markers(function: Value) -> bool {
         }
     }
     changed
+}
+
+/// Replaces the check of one of two slots by a check of each, one of them empty. A choice between
+/// slots would keep both as allocations, and `select_unpredictable` makes one.
+fn split_choice(check: Value, marker: Marker) -> bool {
+    let (choice, size) = (check.operand(0), check.operand(1));
+    if !choice.is(Opcode::LLVMSelect) || !choice.operands().skip(1).all(Value::is_alloca) {
+        return false;
+    }
+    let (builder, none) = (Builder::before(check), size.ty().zero());
+    marker.emit(&builder, &[choice.operand(1), builder.select(choice.operand(0), size, none)]);
+    marker.emit(&builder, &[choice.operand(2), builder.select(choice.operand(0), none, size)]);
+    true
 }
 
 fn is_in_null_page(pointer: Value) -> bool {
@@ -104,7 +123,9 @@ pub fn remove_idle_scopes(flow: &mut Flow) {
             Kind::Marker(Marker::Caught) => {
                 flow.walk_on(event, false, |later| match flow.events[later].kind {
                     Kind::Marker(Marker::Caught) => Step::Stop,
-                    Kind::Removed | Kind::End | Kind::Marker(Marker::SlotEnd) => Step::Continue,
+                    Kind::Removed | Kind::Store | Kind::End | Kind::Marker(Marker::SlotEnd) => {
+                        Step::Continue
+                    }
                     _ => Step::Fail,
                 })
             }

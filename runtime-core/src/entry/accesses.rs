@@ -1,9 +1,9 @@
 //! Reads, writes and pointer arithmetic that the inline caches did not cover.
 
 use bsan_abi::entry::Extent;
-use bsan_abi::{Provenance, Site};
+use bsan_abi::{Provenance, Site, Thread};
 
-use super::{Attempt, Outcome, run};
+use super::{Attempt, Outcome, place_of, run, while_busy};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{Mark, Tree, Verdict, state};
@@ -80,7 +80,35 @@ extern "C" fn __bsan_read(address: usize, size: usize, pointer: Provenance, site
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_write(address: usize, size: usize, pointer: Provenance, site: *const Site) {
-    access::<true>(address, size, pointer, site);
+    #[inline(never)]
+    extern "C" fn write(address: usize, size: usize, pointer: Provenance, site: *const Site) {
+        access::<true>(address, size, pointer, site);
+    }
+    #[inline(never)]
+    extern "C" fn in_window(address: usize, size: usize, pointer: Provenance, site: *const Site) {
+        let thread = Thread::current();
+        let is_taken = while_busy(thread, || {
+            let (tree, via) = Tree::of(pointer)?;
+            let start = address.wrapping_sub(tree.start());
+            let mark = Mark::new(Action::Write, place_of(thread, site));
+            let is_open = tree.state().get() & WINDOW_STATES == state::WINDOW_OPEN;
+            (is_open && tree.write_in_window(via, &(start..start.checked_add(size)?), mark))
+                .then_some(())
+        });
+        if is_taken.flatten().is_none() {
+            write(address, size, pointer, site);
+        }
+    }
+    const WINDOW_STATES: u16 = state::WINDOW_OPEN | state::WATCHED;
+    let node = Id::of(pointer);
+    if node.has_written(address, size) && node.word() == pointer {
+        return;
+    }
+    if node.root().has_state(state::WINDOW_OPEN) && size != 0 {
+        in_window(address, size, pointer, site);
+    } else {
+        write(address, size, pointer, site);
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -92,7 +120,12 @@ extern "C" fn __bsan_offset(from: usize, to: usize, pointer: Provenance, site: *
             let attempt =
                 Attempt::new(thread, Action::Offset, site, from.min(to), from.abs_diff(to));
             let Some((tree, via)) = Tree::of(pointer) else {
-                return attempt.check_untracked(pointer);
+                let is_from_null = from == 0 && pointer == Provenance::UNKNOWN;
+                return if is_from_null {
+                    attempt.fail(Problem::Null)
+                } else {
+                    attempt.check_untracked(pointer)
+                };
             };
             tree.locate(attempt.address, attempt.size)
                 .map(drop)

@@ -2,6 +2,7 @@
 
 mod accesses;
 mod declarations;
+mod deferred;
 mod lifetimes;
 mod process;
 mod references;
@@ -20,6 +21,19 @@ use crate::{collector, report, stale, system};
 
 /// What an entry point found.
 type Outcome<T = ()> = Result<T, Box<Violation>>;
+
+/// Does nothing if this call has interrupted the runtime.
+#[inline(always)]
+fn while_busy<T>(thread: &Thread, operation: impl FnOnce() -> T) -> Option<T> {
+    if thread.busy.replace(true) {
+        return None;
+    }
+    compiler_fence(SeqCst);
+    let result = operation();
+    compiler_fence(SeqCst);
+    thread.busy.set(false);
+    Some(result)
+}
 
 /// Runs an operation on the calling thread's state, and then the collector if it is due. Does nothing
 /// if this call has interrupted the runtime.

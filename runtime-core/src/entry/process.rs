@@ -10,7 +10,7 @@ use super::{local_of, run};
 use crate::local::Local;
 use crate::lock::{self, RawLock};
 use crate::violation::Place;
-use crate::{collector, declared, globals, options, pool, report, watch, wildcard};
+use crate::{allocator, collector, declared, globals, options, pool, report, watch, wildcard};
 
 /// # Safety
 /// `environment` is null, or an array of C strings that ends with null.
@@ -66,12 +66,13 @@ extern "C" fn __bsan_thread_end() {
         collector::unregister(&mut local);
         local.free.share();
         drop(local);
+        allocator::give_back_all();
         thread.busy.set(false);
     }
 }
 
 /// In the order in which they nest. An allocation's own lock is dealt with when it is next taken.
-fn global_locks() -> [&'static RawLock; 8] {
+fn global_locks() -> [&'static RawLock; 9] {
     [
         &collector::MAJOR.raw,
         &collector::THREADS.raw,
@@ -81,6 +82,7 @@ fn global_locks() -> [&'static RawLock; 8] {
         &declared::PARTS.raw,
         &watch::TRACES.raw,
         &watch::ARRIVALS.raw,
+        &allocator::SHARED.raw,
     ]
 }
 

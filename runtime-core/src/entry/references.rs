@@ -6,7 +6,7 @@ use super::{Attempt, Outcome, enter, local_of, place_of, run};
 use crate::cells::Layout;
 use crate::local::{Local, Protector};
 use crate::node::{Id, flag};
-use crate::tree::{NewReference, Tree};
+use crate::tree::{NewReference, Tree, state};
 use crate::violation::{Action, Event, Place};
 use crate::watch;
 
@@ -18,27 +18,62 @@ unsafe extern "C" fn __bsan_retag(
     size: usize,
     parent: Provenance,
     site: *const Site,
-    mut info: RetagInfo,
+    info: RetagInfo,
     frame: usize,
     cells: *const CellLayout,
 ) -> Provenance {
     let node = Id::of(parent);
-    // A Frozen child of a Frozen node adds nothing to it. The unknown node counts as one.
-    let is_plainly_frozen = info.0
-        & (RetagInfo::PROTECTED | RetagInfo::MUTABLE | RetagInfo::FREEZE)
-        == RetagInfo::FREEZE;
-    if ((is_plainly_frozen && node.is_frozen()) || parent == Provenance::UNKNOWN)
-        && node.reads.holds(address, size)
-    {
+    let kind = info.0 & (RetagInfo::PROTECTED | RetagInfo::MUTABLE | RetagInfo::FREEZE);
+    // A Frozen child adds nothing to a Frozen node, nor to a constant.
+    let adds_nothing = parent == Provenance::UNKNOWN
+        || (kind == RetagInfo::FREEZE && node.is_frozen())
+        || (kind & !RetagInfo::PROTECTED == RetagInfo::FREEZE
+            && node.root().has_state(state::READ_ONLY));
+    if adds_nothing && node.reads.holds(address, size) {
         return parent;
     }
-    enter(|thread, local| {
-        if info.has(RetagInfo::PROTECTED) && !may_protect(thread, local, node, info, frame) {
-            info.0 &= !RetagInfo::PROTECTED;
+    // The usual kinds get code of their own, with fewer branches.
+    const ARGUMENT: u64 = RetagInfo::PROTECTED | RetagInfo::FREEZE;
+    let retag = match kind {
+        ARGUMENT => retag_of_kind::<ARGUMENT>,
+        _ if kind == ARGUMENT | RetagInfo::MUTABLE => {
+            retag_of_kind::<{ ARGUMENT | RetagInfo::MUTABLE }>
         }
+        _ => retag_of_kind::<0>,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { retag(address, size, parent, site, info, frame, cells) }
+}
+
+/// `KIND` is zero, or the retag's flags but for those that only name it.
+///
+/// # Safety
+/// As for [`__bsan_retag`].
+#[inline(never)]
+unsafe extern "C" fn retag_of_kind<const KIND: u64>(
+    address: usize,
+    size: usize,
+    parent: Provenance,
+    site: *const Site,
+    mut info: RetagInfo,
+    frame: usize,
+    cells: *const CellLayout,
+) -> Provenance {
+    if KIND != 0 {
+        info.0 = info.0 & !(RetagInfo::PROTECTED | RetagInfo::MUTABLE | RetagInfo::FREEZE) | KIND;
+    }
+    enter(|thread, local| {
         // SAFETY: the caller's promise.
-        let cells = unsafe { Layout::from_pass(cells) };
+        let cells = if KIND == 0 { unsafe { Layout::from_pass(cells) } } else { Layout::ALL_CELL };
         let new = NewReference { address, size, info, cells, place: place_of(thread, site) };
+        if KIND == 0 && is_covered_twin(local, parent, &new) {
+            return Ok(parent);
+        }
+        if info.has(RetagInfo::PROTECTED)
+            && !may_protect(thread, local, Id::of(parent), info, frame)
+        {
+            return retag_unprotected(local, parent, new);
+        }
         match Tree::of(parent) {
             Some((tree, parent)) => retag(&tree, local, parent, new, frame),
             None => retag_untagged(local, parent, new, frame),
@@ -46,16 +81,58 @@ unsafe extern "C" fn __bsan_retag(
     })
 }
 
+#[inline(always)]
+fn retag_unprotected(
+    local: &mut Local,
+    word: Provenance,
+    new: NewReference,
+) -> Outcome<Provenance> {
+    #[inline(never)]
+    fn locked(local: &mut Local, word: Provenance, mut new: NewReference) -> Outcome<Provenance> {
+        new.info.0 &= !RetagInfo::PROTECTED;
+        match Tree::of(word) {
+            Some((tree, parent)) => retag(&tree, local, parent, new, 0),
+            None => retag_untagged(local, word, new, 0),
+        }
+    }
+    let parent = Id::of(word);
+    if new.is_frozen() && parent.is_frozen() && parent.reads.holds(new.address, new.size) {
+        return Ok(word);
+    }
+    locked(local, word, new)
+}
+
 /// Calls on a coroutine's stack or a signal stack do not end in order, so they get no protectors. Nor
 /// does a Frozen child need one while a caller protects its Frozen parent.
 #[inline(always)]
-fn may_protect(thread: &Thread, local: &Local, parent: Id, info: RetagInfo, frame: usize) -> bool {
-    const CALLERS_SEARCHED: usize = 4;
+pub(super) fn may_protect(
+    thread: &Thread,
+    local: &Local,
+    parent: Id,
+    info: RetagInfo,
+    frame: usize,
+) -> bool {
     let is_frozen = info.0 & (RetagInfo::MUTABLE | RetagInfo::FREEZE) == RetagInfo::FREEZE;
-    let is_covered =
-        || local.protectors.iter().rev().take(CALLERS_SEARCHED).any(|outer| outer.node == parent);
-    thread.is_on_stack(frame)
-        && !(is_frozen && parent.is_frozen() && parent.is(flag::PROTECTED) && is_covered())
+    thread.is_on_stack(frame) && !(is_frozen && parent.is_frozen() && is_held(local, parent))
+}
+
+/// Whether one of the thread's innermost calls protects a node.
+#[inline(always)]
+fn is_held(local: &Local, node: Id) -> bool {
+    const CALLERS_SEARCHED: usize = 4;
+    node.is(flag::PROTECTED)
+        && local.protectors.iter().rev().take(CALLERS_SEARCHED).any(|outer| outer.node == node)
+}
+
+/// A twin of a shared reference that a caller protects needs no node, and no read: the protector has
+/// kept every write from its plain bytes. This spares `&self` methods of a shared object its lock.
+#[inline(always)]
+pub(super) fn is_covered_twin(local: &Local, word: Provenance, new: &NewReference) -> bool {
+    let parent = Id::of(word);
+    is_held(local, parent)
+        && parent.word() == word
+        && parent.is_twin_of(new)
+        && !parent.root().has_state(state::DEAD | state::WATCHED)
 }
 
 fn attempt(new: NewReference) -> Attempt {
@@ -84,7 +161,7 @@ fn retag(
 
 /// Notes a new node's protector, if it has one.
 #[inline(always)]
-fn adopt(
+pub(super) fn adopt(
     tree: &Tree,
     local: &mut Local,
     parent: Id,
@@ -102,7 +179,7 @@ fn adopt(
 }
 
 #[inline(never)]
-fn retag_untagged(
+pub(super) fn retag_untagged(
     local: &mut Local,
     word: Provenance,
     new: NewReference,
@@ -122,7 +199,7 @@ fn retag_untagged(
 
 /// Whether a protector belongs to this scope of this frame, or to anything inside it.
 #[inline(always)]
-fn is_within(protector: &Protector, frame: usize, scope: u64) -> bool {
+pub(super) fn is_within(protector: &Protector, frame: usize, scope: u64) -> bool {
     protector.frame < frame || (protector.frame == frame && u64::from(protector.scope) >= scope)
 }
 
@@ -140,12 +217,18 @@ pub(super) fn release_within(local: &mut Local, frame: usize, scope: u64, place:
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_leave(frame: usize, scope: u32, site: *const Site) {
-    let thread = Thread::current();
-    if thread.busy.get() || local_of(thread).is_none() || !thread.is_on_stack(frame) {
-        return;
+    #[inline(never)]
+    extern "C" fn release(frame: usize, scope: u32, site: *const Site) {
+        run(|thread, local| {
+            release_within(local, frame, scope.into(), place_of(thread, site));
+            Ok(())
+        });
     }
-    run(|thread, local| {
-        release_within(local, frame, scope.into(), place_of(thread, site));
-        Ok(())
-    });
+    let thread = Thread::current();
+    let ends_any = |local: &mut Local| {
+        local.protectors.last().is_some_and(|newest| is_within(newest, frame, scope.into()))
+    };
+    if !thread.busy.get() && local_of(thread).is_some_and(ends_any) && thread.is_on_stack(frame) {
+        release(frame, scope, site);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::history::{Bytes, History, LEAF, Mark, State};
+use super::history::{Bytes, History, LEAF, Mark, State, is_in_one_leaf};
 use super::permission::Access;
 use super::{Tree, Verdict, contains, fault, is_plain_in, overlap, path, state};
 use crate::local::Local;
@@ -12,22 +12,44 @@ use crate::violation::Problem;
 /// Where a node's path meets the last writer's.
 struct Meeting {
     node: Id,
+    /// Whether other bytes with a like state would give the same.
+    is_general: bool,
     /// Some node on the writer's side began as ReservedIM somewhere.
     has_reserved_im: bool,
     /// A protector on the writer's side that is Unique.
     unique_protector: Id,
 }
 
+/// With whether it holds for any bytes with a like state.
+type Answer<T> = (T, bool);
+
+/// Neighbouring entries mostly differ only in their places, so one walk serves for a run of them.
+struct LastAnswer<T>(Option<(State, T)>);
+
+impl<T: Copy> LastAnswer<T> {
+    #[inline(always)]
+    fn ask(&mut self, last: &State, walk: impl FnOnce() -> Verdict<Answer<T>>) -> Verdict<T> {
+        if let Some((_, answer)) = self.0.as_ref().filter(|(known, _)| known.is_like(last)) {
+            return Ok(*answer);
+        }
+        let (answer, is_general) = walk()?;
+        self.0 = is_general.then_some((*last, answer));
+        Ok(answer)
+    }
+}
+
 /// Walks up from both nodes. Fails with a node on `via`'s side that is Disabled at one of the bytes.
 #[inline(always)]
 fn meet(via: Id, last: &State, bytes: &Bytes, visits: &mut isize) -> Result<Meeting, (Id, Mark)> {
     let (mut ours, mut theirs) = (via, last.writer);
-    let mut meeting = Meeting { node: via, has_reserved_im: false, unique_protector: Id::NONE };
+    let mut meeting =
+        Meeting { node: via, is_general: true, has_reserved_im: false, unique_protector: Id::NONE };
     while ours != theirs {
         *visits -= 1;
         if ours.serial.get() > theirs.serial.get() {
             let is_older = ours.epoch.get() < last.time;
             if is_older || ours.exceptions().is_some() {
+                meeting.is_general = false;
                 disabled_by(ours, last, bytes).map_or(Ok(()), |by| Err((ours, by)))?;
             }
             ours = ours.parent.get();
@@ -43,6 +65,19 @@ fn meet(via: Id, last: &State, bytes: &Bytes, visits: &mut isize) -> Result<Meet
     }
     meeting.node = ours;
     Ok(meeting)
+}
+
+/// The commonest case in which a read or a write needs no walk: the last writer is still Unique, and
+/// is the node itself or the parent of one that was born since.
+#[inline(always)]
+fn follows_writer(via: Id, last: &State) -> bool {
+    let is_young_child = || {
+        !via.is(flag::ROOT)
+            && via.parent.get() == last.writer
+            && via.epoch.get() >= last.time
+            && via.exceptions().is_none()
+    };
+    last.tip == last.writer && (last.writer == via || is_young_child())
 }
 
 /// For a node off the writer's path: the event that disabled it at one of the bytes.
@@ -65,16 +100,16 @@ fn is_vouched(valid: Valid, last: &State, bytes: &Range<usize>) -> bool {
 /// Covers the valid ranges that were set since the clock last moved.
 #[derive(Default)]
 pub struct Vouched {
-    bytes: Range<usize>,
+    bytes: Range<u32>,
     /// None if they belong to several.
     node: Id,
 }
 
 impl Vouched {
     #[inline(always)]
-    fn add(&mut self, node: Id, bytes: &Range<usize>) {
+    fn add(&mut self, node: Id, bytes: Range<u32>) {
         if self.bytes.is_empty() {
-            *self = Self { bytes: bytes.clone(), node };
+            *self = Self { bytes, node };
         } else {
             self.bytes = self.bytes.start.min(bytes.start)..self.bytes.end.max(bytes.end);
             self.node = if self.node == node { node } else { Id::NONE };
@@ -84,7 +119,8 @@ impl Vouched {
     /// A node may always read what it has written itself.
     #[inline(always)]
     fn is_spoilt_by(&self, writer: Id, bytes: &Range<usize>) -> bool {
-        self.node != writer && !overlap(&self.bytes, bytes).is_empty()
+        self.node != writer
+            && !overlap(&(self.bytes.start as usize..self.bytes.end as usize), bytes).is_empty()
     }
 }
 
@@ -98,7 +134,7 @@ impl Tree {
     fn set_valid(&self, node: Id, history: &mut History, bytes: &Range<usize>) {
         let valid =
             Valid { start: bytes.start as u32, end: bytes.end as u32, time: self.root.epoch.get() };
-        history.vouched.add(node, bytes);
+        history.vouched.add(node, valid.start..valid.end);
         if node == self.root { history.valid = valid } else { node.reference().valid.set(valid) }
     }
 
@@ -107,27 +143,41 @@ impl Tree {
         fault(Problem::Invalidated { culprit: self.describe(culprit), by: by.event() })
     }
 
-    /// The tip that a read leaves behind, if it moves.
-    #[inline(always)]
+    /// The tip that a read leaves behind.
+    #[inline(never)]
     fn read_state(
         &self,
         local: &mut Local,
         via: Id,
         last: &State,
         bytes: &Bytes,
-    ) -> Verdict<Option<Id>> {
+    ) -> Verdict<Answer<Id>> {
         let meeting =
             meet(via, last, bytes, &mut local.credit).or_else(|blame| self.invalidated(blame))?;
         if let Some(protector) = meeting.unique_protector.some() {
             let written = Some(last.written.event());
             return fault(Problem::Protected { protector: self.describe(protector), written });
         }
-        Ok((meeting.node.serial.get() < last.tip.serial.get()).then_some(meeting.node))
+        let tip =
+            if meeting.node.serial.get() < last.tip.serial.get() { meeting.node } else { last.tip };
+        Ok((tip, meeting.is_general))
     }
 
     /// The bytes are in bounds, and there is at least one.
     #[inline(always)]
     pub fn read(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
+        self.read_caching::<true>(local, via, bytes, mark)
+    }
+
+    /// `CACHES` is for bytes that are likely to be read again before others are.
+    #[inline(always)]
+    pub(super) fn read_caching<const CACHES: bool>(
+        &self,
+        local: &mut Local,
+        via: Id,
+        bytes: Range<usize>,
+        mark: Mark,
+    ) -> Verdict {
         if self.state().has(state::SILENT | state::WINDOW_OPEN | state::SPELLED_OUT) {
             if self.state().has(state::SILENT) {
                 self.cache_read(via, &(0..self.size()));
@@ -141,7 +191,9 @@ impl Tree {
                     Access { is_write: false, mark },
                 );
             }
-            self.settle(local);
+            if !self.is_writing_window(via) {
+                self.settle(local);
+            }
         }
         let Some(history) = self.existing_history() else {
             let window = self.read_under_protectors(local, via, &bytes, mark);
@@ -149,19 +201,23 @@ impl Tree {
             return Ok(());
         };
         let valid = self.valid(via, history);
-        let mut is_changed = false;
+        let (mut is_changed, mut memory) = (false, LastAnswer(None));
         let visits = history.update(bytes.clone(), valid, |last, these| {
-            if is_vouched(valid, last, &bytes) {
+            if last.writer == via || is_vouched(valid, last, &bytes) {
                 return Ok(None);
             }
-            let tip = self.read_state(local, via, last, &these)?;
-            is_changed |= tip.is_some();
-            Ok(tip.map(|tip| State { tip, frozen: mark, ..*last }))
+            let tip = memory.ask(last, || self.read_state(local, via, last, &these))?;
+            is_changed |= tip != last.tip;
+            Ok((tip != last.tip).then_some(State { tip, frozen: mark, ..*last }))
         })?;
         if is_changed {
             self.uncache_writes(&bytes);
         }
         let window = self.read_under_protectors(local, via, &bytes, mark);
+        local.note_visits(visits);
+        if !CACHES {
+            return Ok(());
+        }
         let quiet =
             if window == bytes { window } else { self.widen(local, via, history, bytes, window) };
         // A small range would not be worth forgetting a large one for, unless that was no help.
@@ -169,7 +225,6 @@ impl Tree {
         if quiet.len() * 2 >= (valid.end - valid.start) as usize || visits > MANY_VISITS {
             self.set_valid(via, history, &quiet);
         }
-        local.note_visits(visits);
         self.cache_read(via, &quiet);
         Ok(())
     }
@@ -185,28 +240,29 @@ impl Tree {
         bytes: Range<usize>,
         window: Range<usize>,
     ) -> Range<usize> {
-        const SAVED_BY_MISS: usize = 2;
-        const LOWEST_PRICE: usize = 8;
-        history.savings += SAVED_BY_MISS;
+        const SAVED_BY_MISS: u32 = 2;
+        const LOWEST_PRICE: u32 = 8;
+        history.savings = history.savings.saturating_add(SAVED_BY_MISS);
         let budget =
             if history.savings >= history.price { history.savings.max(LOWEST_PRICE) } else { 0 };
         let valid = self.valid(via, history);
         let is_all_vouched = contains(&(valid.start as usize..valid.end as usize), &window);
-        let (quiet, left) = history.widen(bytes, window, valid, budget, |last, these| {
-            (is_all_vouched && last.time <= valid.time)
+        let (quiet, left) = history.widen(bytes, window, valid, budget as usize, |last, these| {
+            last.writer == via
+                || (is_all_vouched && last.time <= valid.time)
                 || meet(via, last, &these, &mut local.credit)
                     .is_ok_and(|meeting| meeting.node.serial.get() >= last.tip.serial.get())
         });
         if budget > 0 {
-            history.savings = left.min(history.savings);
-            history.price = if left == 0 { budget * 2 } else { budget - left };
+            history.savings = history.savings.min(left as u32);
+            history.price = if left == 0 { budget.saturating_mul(2) } else { budget - left as u32 };
         }
         quiet
     }
 
     /// Checks one state against a write, and strikes the ReservedIM nodes that the write would take
     /// off the writer's path: they are Unique or Frozen by now, so it disables them.
-    #[inline(always)]
+    #[inline(never)]
     fn write_state(
         &self,
         local: &mut Local,
@@ -214,7 +270,7 @@ impl Tree {
         last: &State,
         bytes: &Bytes,
         strike: Option<Mark>,
-    ) -> Verdict {
+    ) -> Verdict<Answer<()>> {
         let meeting =
             meet(via, last, bytes, &mut local.credit).or_else(|blame| self.invalidated(blame))?;
         if meeting.node.serial.get() > last.tip.serial.get() {
@@ -223,10 +279,10 @@ impl Tree {
         if let Some(mark) = strike.filter(|_| meeting.has_reserved_im) {
             let leaving = path(last.writer).take_while(|&node| node != meeting.node);
             for node in leaving.filter(|node| node.is(flag::UNIQUE) && node.is(flag::CELLS)) {
-                bytes.ranges().for_each(|range| self.strike(local, node, range, mark));
+                bytes.ranges().for_each(|range| self.strike(node, range, mark));
             }
         }
-        Ok(())
+        Ok(((), meeting.is_general && !meeting.has_reserved_im))
     }
 
     /// Everything from `lowest` up to the tip is Frozen, unless it is a shared reference to a cell.
@@ -242,8 +298,8 @@ impl Tree {
         }
     }
 
-    pub(super) fn strike(&self, local: &mut Local, node: Id, bytes: Range<usize>, mark: Mark) {
-        node.make_exceptions(local).struck.insert(bytes, mark);
+    pub(super) fn strike(&self, node: Id, bytes: Range<usize>, mark: Mark) {
+        node.make_exceptions().struck.insert(bytes, mark);
         self.state().insert(state::STRUCK);
     }
 
@@ -260,10 +316,13 @@ impl Tree {
         }
         let Some(history) = self.existing_history() else { return Ok(()) };
         let valid = self.valid(via, history);
+        let mut memory = LastAnswer(None);
         let visits = history.update(bytes.clone(), Valid::default(), |last, these| {
             // If a read left the writer Unique, the writer is an ancestor.
-            if last.tip != last.writer || !is_vouched(valid, last, bytes) {
-                self.write_state(local, via, last, &these, strike)?;
+            let is_allowed = follows_writer(via, last)
+                || (last.tip == last.writer && is_vouched(valid, last, bytes));
+            if !is_allowed {
+                memory.ask(last, || self.write_state(local, via, last, &these, strike))?;
             }
             Ok(None)
         })?;
@@ -296,7 +355,39 @@ impl Tree {
     /// The bytes are in bounds, and there is at least one.
     #[inline(always)]
     pub fn write(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
-        if self.state().has(state::WINDOW_OPEN) && self.write_in_window(via, &bytes, mark) {
+        const UNUSUAL: u16 =
+            state::WINDOW_OPEN | state::SILENT | state::READ_ONLY | state::SPELLED_OUT;
+        if self.state().has(UNUSUAL)
+            || self.root.older.get() == Id::NONE
+            || !via.is(flag::WRITABLE_PATH)
+            || !is_in_one_leaf(&bytes)
+        {
+            return self.write_any(local, via, bytes, mark);
+        }
+        let history = self.history();
+        let clock_moved = self.tick(history, via, &bytes);
+        let time = self.root.epoch.get();
+        let leaf = history.leaf_bytes(&bytes, time);
+        for entry in leaf.states.entries.iter().filter(|entry| entry.mask & leaf.mask != 0) {
+            if !follows_writer(via, &entry.state) {
+                let these = Bytes::Mask { base: leaf.base, mask: entry.mask & leaf.mask };
+                self.write_state(local, via, &entry.state, &these, Some(mark))?;
+            }
+        }
+        self.write_under_protectors(local, via, &bytes, true)?;
+        let state = State { writer: via, tip: via, time, written: mark, frozen: Mark::default() };
+        let (leaf_start, (alike, mask)) = (leaf.base, leaf.write(state));
+        self.finish_write(local, via, &bytes, &alike, clock_moved);
+        self.cache_more_writes(via, leaf_start, mask);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn write_any(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
+        let in_window = || self.write_in_window(via, &bytes, mark);
+        if self.state().has(state::WINDOW_OPEN)
+            && (in_window() || (self.empty_full_window() && in_window()))
+        {
             return Ok(());
         }
         let has_tree = self.root.older.get() != Id::NONE;
@@ -315,17 +406,30 @@ impl Tree {
         self.settle(local);
         self.write_path(local, via, &bytes, Some(mark))?;
         self.write_under_protectors(local, via, &bytes, true)?;
-        let history = self.history(local);
+        let history = self.history();
         let clock_moved = self.tick(history, via, &bytes);
         let time = self.root.epoch.get();
         let state = State { writer: via, tip: via, time, written: mark, frozen: Mark::default() };
         let alike = history.write(bytes.clone(), state);
-        self.uncache_for_write(via, &bytes);
-        self.cache_write(via, &overlap(&alike, &(0..self.size())));
-        if self.size() > LEAF {
-            self.extend_streak(local, via, &bytes, clock_moved);
-        }
+        self.finish_write(local, via, &bytes, &alike, clock_moved);
         Ok(())
+    }
+
+    /// `alike` holds the bytes, and others that writing again would not change.
+    #[inline(always)]
+    fn finish_write(
+        &self,
+        local: &mut Local,
+        via: Id,
+        bytes: &Range<usize>,
+        alike: &Range<usize>,
+        clock_moved: bool,
+    ) {
+        self.uncache_for_write(via, bytes);
+        self.cache_write(via, &(alike.start..alike.end.min(self.size())));
+        if self.size() > LEAF {
+            self.extend_streak(local, via, bytes, clock_moved);
+        }
     }
 
     /// Moves the clock for a write, but only if something has read it since it last moved, so that

@@ -5,13 +5,53 @@
 
 use std::ops::Range;
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::history::LEAF;
 use super::{Tree, state};
 use crate::node::{Id, flag};
 
 /// A write leaves this many nodes, besides the root and its own, with what it did not touch.
 const SPARED_BY_WRITE: usize = 3;
 
+impl Id {
+    #[inline(always)]
+    pub(super) fn add_writes(self, addresses: Range<usize>) {
+        self.more_writes.store(0, Relaxed);
+        self.writes.add(addresses);
+    }
+
+    /// Returns whether any are left.
+    #[inline(always)]
+    fn exclude_writes(self, hole: &Range<usize>) -> bool {
+        let start = self.writes.get().start;
+        if hole.start < start.saturating_add(LEAF) && start < hole.end.saturating_add(LEAF) {
+            self.more_writes.store(0, Relaxed);
+        }
+        self.writes.exclude(hole)
+    }
+
+    /// Whether a write would pass and change nothing, although its range does not hold the bytes. Like
+    /// inline code, this needs no lock.
+    #[inline(always)]
+    pub fn has_written(self, address: usize, size: usize) -> bool {
+        let start = self.writes.get().start;
+        let leaf = start.wrapping_sub(start.wrapping_sub(self.root().bytes().start) % LEAF);
+        let first = address.wrapping_sub(leaf);
+        first < LEAF && (self.more_writes.load(Relaxed) >> first).trailing_ones() as usize >= size
+    }
+}
+
 impl Tree {
+    /// Follows [`Self::cache_write`] with the other bytes of a leaf that are in the same state.
+    #[inline(always)]
+    pub(super) fn cache_more_writes(&self, node: Id, leaf_start: usize, mask: u64) {
+        if node.writes.get().start.wrapping_sub(self.start() + leaf_start) < LEAF {
+            let in_bounds = u64::MAX >> (leaf_start + LEAF).saturating_sub(self.size());
+            node.more_writes.store(mask & in_bounds, Relaxed);
+        }
+    }
+
     #[inline(always)]
     pub(super) fn list_as_cached(&self, node: Id) {
         if !node.is(flag::CACHED) {
@@ -29,7 +69,7 @@ impl Tree {
     #[inline(always)]
     pub(super) fn cache_write(&self, node: Id, bytes: &Range<usize>) {
         let (new, reads) = (self.addresses(bytes), node.reads.get());
-        node.writes.add(new.clone());
+        node.add_writes(new.clone());
         if reads.start >= reads.end || (reads.start <= new.end && new.start <= reads.end) {
             node.reads.add(new);
         }
@@ -55,6 +95,19 @@ impl Tree {
             node = next;
         }
         previous.next_cached.set(Id::NONE);
+    }
+
+    /// Takes so many nodes off the list, and looks no further: young ones are near its head.
+    pub(super) fn unlist(&self, mut count: usize, is_wanted: impl Fn(Id) -> bool) {
+        let mut previous = self.root;
+        while let Some(node) = previous.next_cached.get().some().filter(|_| count > 0) {
+            if is_wanted(node) {
+                previous.next_cached.set(node.next_cached.get());
+                count -= 1;
+            } else {
+                previous = node;
+            }
+        }
     }
 
     #[inline(always)]
@@ -83,9 +136,9 @@ impl Tree {
     pub(super) fn uncache_writes(&self, bytes: &Range<usize>) {
         if self.state().has(state::WRITE_CACHED) {
             let hole = self.addresses(bytes);
-            self.root.writes.exclude(&hole);
+            self.root.exclude_writes(&hole);
             self.retain_few(|node| {
-                node.writes.exclude(&hole);
+                node.exclude_writes(&hole);
                 true
             });
         }
@@ -94,7 +147,7 @@ impl Tree {
     #[inline(always)]
     pub(super) fn uncache_for_write(&self, writer: Id, bytes: &Range<usize>) {
         let hole = self.addresses(bytes);
-        let exclude = |node: Id| node.reads.exclude(&hole) | node.writes.exclude(&hole);
+        let exclude = |node: Id| node.reads.exclude(&hole) | node.exclude_writes(&hole);
         if writer != self.root {
             exclude(self.root);
         }

@@ -5,8 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::history::Mark;
-use super::{MAX_SPARES, overlap};
-use crate::local::Local;
+use super::overlap;
 use crate::node::Id;
 
 /// Disjoint ranges in order, each with the event that first covered some of it.
@@ -71,27 +70,24 @@ impl Id {
         }
     }
 
-    pub(super) fn make_exceptions<'a>(self, local: &mut Local) -> &'a mut Exceptions {
+    pub(super) fn make_exceptions<'a>(self) -> &'a mut Exceptions {
         self.exceptions().unwrap_or_else(|| {
-            let new = Box::leak(local.spares.exceptions.pop().unwrap_or_default());
+            let new = Box::leak(Box::<Exceptions>::default());
             self.reference().exceptions.set(std::ptr::from_mut(new).expose_provenance());
             new
         })
     }
 
     #[inline(always)]
-    pub(super) fn drop_exceptions(self, local: &mut Local) {
+    pub(super) fn drop_exceptions(self) {
         #[cold]
-        fn recycle(local: &mut Local, mut old: Box<Exceptions>) {
-            if local.spares.exceptions.len() < MAX_SPARES {
-                *old = Exceptions::default();
-                local.spares.exceptions.push(old);
-            }
+        fn free(old: Box<Exceptions>) {
+            drop(old);
         }
         if let Some(old) = self.exceptions() {
             self.reference().exceptions.set(0);
             // SAFETY: it came from a box, and nothing refers to it now.
-            recycle(local, unsafe { Box::from_raw(old) });
+            free(unsafe { Box::from_raw(old) });
         }
     }
 }

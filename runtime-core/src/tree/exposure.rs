@@ -42,9 +42,13 @@ enum Meaning {
 }
 
 impl Tree {
+    pub(super) fn exposure<'a>(&self) -> Option<&'a mut Exposure> {
+        self.existing_history()?.existing_exposure()
+    }
+
     fn exposed_count(&self) -> usize {
         usize::from(self.root.is(flag::EXPOSED))
-            + self.existing_history().map_or(0, |history| history.exposure.count)
+            + self.exposure().map_or(0, |exposure| exposure.count)
     }
 
     pub fn expose(&self, local: &mut Local, node: Id) {
@@ -56,7 +60,7 @@ impl Tree {
         }
         node.flags.insert(flag::EXPOSED);
         if node != self.root {
-            let exposure = &mut self.history(local).exposure;
+            let exposure = self.history().exposure();
             (exposure.count, exposure.newest) = (exposure.count + 1, node);
         }
         let has_detached =
@@ -83,7 +87,7 @@ impl Tree {
         match self.exposed_count() {
             0 => return fault(Problem::NotExposed { cause: None }),
             1 if self.root.is(flag::EXPOSED) => return Ok(Meaning::Node(self.root)),
-            1 => return Ok(Meaning::Node(self.history(local).exposure.newest)),
+            1 => return Ok(Meaning::Node(self.history().exposure().newest)),
             _ if self.state().has(state::SPELLED_OUT) => {}
             _ => self.spell_out(local),
         }

@@ -25,6 +25,7 @@ mod snapshot;
 mod spelled_out;
 mod sweep;
 mod table;
+mod votes;
 mod window;
 
 use std::ops::Range;
@@ -33,7 +34,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use bsan_abi::Provenance;
 use bsan_abi::entry::Family;
 pub use describe::DECLARED;
-pub use exceptions::Exceptions;
 pub use exposure::UNCHECKED_WILDCARDS;
 pub use history::{History, Mark};
 pub use retag::NewReference;
@@ -95,15 +95,10 @@ const STORAGES: [Storage; 12] = [
 
 /// Memory that a thread keeps for reuse.
 #[derive(Default)]
-#[expect(clippy::vec_box, reason = "the boxes are what is reused")]
 pub struct Spares {
-    histories: Vec<Box<History>>,
-    exceptions: Vec<Box<Exceptions>>,
     nodes: Vec<Id>,
     epochs: Vec<u64>,
 }
-
-const MAX_SPARES: usize = 64;
 
 /// A locked allocation.
 pub struct Tree {
@@ -136,6 +131,7 @@ pub fn begin(
     } else {
         root.writes.set(bytes.clone())
     }
+    root.more_writes.store(0, Relaxed);
     root.seen.store(0, Relaxed);
     root.set_root(root);
     root.parent.set(Id::NONE);
@@ -169,7 +165,7 @@ pub fn begin(
     local.touched.push(root.word());
     local.credit -= NODE_COST;
     if !crate::options::get().lazy_trees {
-        Tree::lock(root).history(local);
+        Tree::lock(root).history();
     }
     if crate::watch::is_on() {
         crate::watch::began(local, root);
@@ -282,28 +278,25 @@ impl Tree {
     }
 
     #[inline(always)]
-    fn history<'a>(&self, local: &mut Local) -> &'a mut History {
+    fn history<'a>(&self) -> &'a mut History {
         self.existing_history().unwrap_or_else(|| {
-            let history = Box::leak(local.spares.histories.pop().unwrap_or_default());
-            history.start(self.size());
-            self.root
-                .allocation()
-                .history_or_end
-                .set(std::ptr::from_mut(history).expose_provenance());
+            let history = Box::leak(Box::new(History::new(self.size())));
+            let address = std::ptr::from_mut(history).expose_provenance();
+            self.root.allocation().history_or_end.set(address);
             history
         })
     }
 
     #[inline(always)]
-    fn drop_history(&self, local: &mut Local) {
+    fn drop_history(&self) {
+        #[inline(never)]
+        fn free(history: Box<History>) {
+            drop(history);
+        }
         if let Some(history) = self.existing_history() {
             self.root.allocation().history_or_end.set(0);
             // SAFETY: it came from a box, and nothing refers to it now.
-            let mut history = unsafe { Box::from_raw(history) };
-            if local.spares.histories.len() < MAX_SPARES {
-                history.clear();
-                local.spares.histories.push(history);
-            }
+            free(unsafe { Box::from_raw(history) });
         }
     }
 
@@ -324,9 +317,9 @@ impl Tree {
 
     /// Its nodes stay, to explain a later use, until no pointer names them.
     #[inline(always)]
-    pub fn end(&self, local: &mut Local, place: Place) {
+    pub fn end(&self, place: Place) {
         self.clear_caches();
-        self.drop_history(local);
+        self.drop_history();
         self.state().set(
             self.state().get() & !(state::PERMANENT | state::WINDOW_OPEN | state::SPELLED_OUT)
                 | state::DEAD,

@@ -89,9 +89,9 @@ impl Tree {
                     break;
                 }
             } else if is_local {
-                window = overlap(&window, &self.note_stray_access(local, protector, bytes));
+                window = overlap(&window, &self.note_stray_access(protector, bytes));
             } else if protector.is(flag::UNIQUE) {
-                window = overlap(&window, &self.note_conflict(local, protector, bytes, mark));
+                window = overlap(&window, &self.note_conflict(protector, bytes, mark));
             }
             local.credit -= 1;
         }
@@ -100,17 +100,12 @@ impl Tree {
 
     /// Returns a range around the bytes in which nothing more needs recording.
     #[inline(never)]
-    fn note_stray_access(
-        &self,
-        local: &mut Local,
-        protector: Id,
-        bytes: &Range<usize>,
-    ) -> Range<usize> {
+    fn note_stray_access(&self, protector: Id, bytes: &Range<usize>) -> Range<usize> {
         // Outside its range, a shared reference to anything with cells is Cell.
         if protector.is(flag::CELLS) {
             return 0..self.size();
         }
-        let rare = protector.make_exceptions(local);
+        let rare = protector.make_exceptions();
         rare.strays += 1;
         if rare.strays > MAX_STRAYS {
             0..self.size()
@@ -121,14 +116,8 @@ impl Tree {
 
     /// Returns a range around the bytes in which nothing more needs recording.
     #[inline(never)]
-    fn note_conflict(
-        &self,
-        local: &mut Local,
-        protector: Id,
-        bytes: &Range<usize>,
-        mark: Mark,
-    ) -> Range<usize> {
-        let (rare, own) = (protector.make_exceptions(local), protector.range());
+    fn note_conflict(&self, protector: Id, bytes: &Range<usize>, mark: Mark) -> Range<usize> {
+        let (rare, own) = (protector.make_exceptions(), protector.range());
         if overlap(&own, bytes).is_empty() {
             rare.strays += 1;
             if rare.strays > MAX_STRAYS {
@@ -169,7 +158,7 @@ impl Tree {
                 });
             } else if !contains(&protector.range(), bytes) {
                 if record {
-                    self.note_stray_access(local, protector, bytes);
+                    self.note_stray_access(protector, bytes);
                 }
             } else if speaks_for_older(protector) && !any_conflicted {
                 break;
@@ -228,7 +217,7 @@ impl Tree {
                     if ended.is(flag::CELLS) { own.collect() } else { vec![ended.range()] };
                 accessed.extend(ended.exceptions().iter().flat_map(|rare| rare.accessed.ranges()));
                 for bytes in accessed.iter().filter(|bytes| !bytes.is_empty()) {
-                    self.note_conflict(local, newer, bytes, mark);
+                    self.note_conflict(newer, bytes, mark);
                 }
             }
             if newer.reference().older_protector.get() == ended {
@@ -242,11 +231,11 @@ impl Tree {
             && ended.is(flag::UNIQUE)
             && self.root.allocation().newest_stranger.get() > ended.serial.get()
         {
-            self.strike_strangers(local, ended, mark);
+            self.strike_strangers(ended, mark);
         }
     }
 
-    fn strike_strangers(&self, local: &mut Local, ended: Id, mark: Mark) {
+    fn strike_strangers(&self, ended: Id, mark: Mark) {
         let Some(history) = self.existing_history() else { return };
         let newer = self.nodes().take_while(|&node| node != ended).take(MAX_RELEASE_VISITS);
         // Only those born after some write matter: the write itself disabled the rest.
@@ -267,9 +256,9 @@ impl Tree {
                     if stranger.is(flag::CELLS) {
                         let plain =
                             stranger.reference().cells.get().plain_parts(stranger.range(), range);
-                        plain.for_each(|part| self.strike(local, stranger, part, mark));
+                        plain.for_each(|part| self.strike(stranger, part, mark));
                     } else {
-                        self.strike(local, stranger, range, mark);
+                        self.strike(stranger, range, mark);
                     }
                 }
             }

@@ -48,19 +48,38 @@ impl Id {
     pub fn is_frozen(self) -> bool {
         !self.is(flag::UNIQUE | flag::CELLS)
     }
+
+    /// Whether it is a shared reference with cells that began exactly as the new one would.
+    #[inline(always)]
+    pub fn is_twin_of(self, new: &NewReference) -> bool {
+        let start = new.address.wrapping_sub(self.root().bytes().start);
+        !new.info.has(RetagInfo::MUTABLE | RetagInfo::FREEZE)
+            && self.flags.get() & (flag::UNIQUE | flag::CELLS) == flag::CELLS
+            && self.range() == (start..start.wrapping_add(new.size))
+            && self.reference().cells.get().is_like(new.cells)
+    }
 }
 
 impl Tree {
     /// Returns the parent itself where a new node would allow exactly the same.
     #[inline(always)]
     pub fn retag(&self, local: &mut Local, parent: Id, new: NewReference) -> Verdict<Id> {
+        if new.size > 0 && !parent.reads.holds(new.address, new.size) {
+            self.read_for_retag(local, parent, &self.locate(new.address, new.size)?, new)?;
+        }
+        self.retag_after_read(local, parent, new)
+    }
+
+    #[inline(always)]
+    pub fn retag_after_read(
+        &self,
+        local: &mut Local,
+        parent: Id,
+        new: NewReference,
+    ) -> Verdict<Id> {
         let flags = new.flags();
         let bytes = if new.size > 0 {
-            let bytes = self.locate(new.address, new.size)?;
-            if !parent.reads.holds(new.address, new.size) {
-                self.read_for_retag(local, parent, &bytes, new)?;
-            }
-            bytes
+            self.locate(new.address, new.size)?
         } else if self.state().has(state::DEAD) {
             return Ok(parent);
         } else {
@@ -89,18 +108,25 @@ impl Tree {
         if new.info.has(RetagInfo::MUTABLE | RetagInfo::FREEZE) {
             return self.read(local, parent, bytes.clone(), mark);
         }
-        new.cells
-            .plain_parts(bytes.clone(), bytes.clone())
-            .try_for_each(|part| self.read_part(local, parent, part, mark))
+        let parts = new.cells.plain_parts(bytes.clone(), bytes.clone());
+        let mut unread =
+            parts.filter(|part| !parent.reads.holds(self.start() + part.start, part.len()));
+        // One range could hold only one of the parts, and most are padding.
+        unread.try_for_each(|part| match part.len() * 2 > bytes.len() {
+            true => self.read_part::<true>(local, parent, part, mark),
+            false => self.read_part::<false>(local, parent, part, mark),
+        })
     }
 
     #[inline(never)]
-    fn read_part(&self, local: &mut Local, parent: Id, part: Range<usize>, mark: Mark) -> Verdict {
-        if parent.reads.holds(self.start() + part.start, part.len()) {
-            Ok(())
-        } else {
-            self.read(local, parent, part, mark)
-        }
+    fn read_part<const CACHES: bool>(
+        &self,
+        local: &mut Local,
+        parent: Id,
+        part: Range<usize>,
+        mark: Mark,
+    ) -> Verdict {
+        self.read_caching::<CACHES>(local, parent, part, mark)
     }
 
     #[inline(always)]
@@ -157,7 +183,7 @@ impl Tree {
         node.next_cached.set(root.next_cached.replace(node));
         node.made.set(new.place);
         node.epoch.set(root.epoch.get());
-        node.vote.set(0);
+        node.vote().set(0);
         let reference = node.reference();
         reference.start.set(bytes.start as u32);
         reference.end.set(bytes.end as u32);

@@ -109,7 +109,7 @@ impl Tree {
                 edges.extend(these.ranges().map(|range| range.start));
                 Ok(None)
             });
-            let table = history.exposure.table.iter();
+            let table = self.table().into_iter();
             edges.extend(table.flat_map(|table| table.levels(node)).map(|(start, _)| start));
         }
         edges.retain(|edge| bytes.contains(edge));
@@ -132,7 +132,7 @@ impl Tree {
             let is_read_only = self.state().has(state::READ_ONLY);
             return if is_read_only { Permit::ReadOnly } else { Permit::Writable };
         }
-        if let Some(table) = self.existing_history().and_then(|it| it.exposure.table.as_ref()) {
+        if let Some(table) = self.table() {
             let run = table.levels(node).take_while(|(start, _)| *start <= offset).last();
             return match run.map_or(Level::Reserved, |(_, level)| level) {
                 Level::Cell => Permit::Cell,

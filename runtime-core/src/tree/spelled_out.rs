@@ -20,8 +20,8 @@ const THREAD_BUDGET: usize = 5_000_000;
 const OVERHEAD: usize = 16;
 
 impl Tree {
-    fn table<'a>(&self) -> Option<&'a mut Table> {
-        self.existing_history()?.exposure.table.as_deref_mut()
+    pub(super) fn table<'a>(&self) -> Option<&'a mut Table> {
+        self.exposure()?.table.as_deref_mut()
     }
 
     /// Switches to a table. If that would be too large, wildcards go unchecked instead.
@@ -35,11 +35,9 @@ impl Tree {
             return self.loosen();
         };
         self.clear_caches();
-        let history = self.history(local);
-        let exposure = std::mem::take(&mut history.exposure);
-        history.clear();
-        history.exposure = exposure;
-        history.exposure.table = Some(Box::new(table));
+        let history = self.history();
+        history.forget_writes();
+        history.exposure().table = Some(Box::new(table));
         self.state().insert(state::SPELLED_OUT);
     }
 
@@ -108,7 +106,7 @@ impl Tree {
         born.into_iter().rev().for_each(|node| table.add(node));
         let visits = std::mem::take(&mut table.visits) + OVERHEAD;
         let is_small = table.area() <= MAX_AREA;
-        let spent = &mut self.existing_history()?.exposure.visits;
+        let spent = &mut self.exposure()?.visits;
         *spent += visits;
         local.table_visits += visits;
         local.credit -= visits as isize;
@@ -121,7 +119,7 @@ impl Tree {
     /// Goes back to the last-write form, as if nothing had been written. That form would take a
     /// detached node for a stranger to its true parent, so with any of those it is not used.
     pub(super) fn drop_table(&self) {
-        let table = self.existing_history().and_then(|history| history.exposure.table.take());
+        let table = self.exposure().and_then(|exposure| exposure.table.take());
         self.state().remove(state::SPELLED_OUT);
         if table.is_some_and(|table| table.has_detached()) {
             self.state().insert(state::SILENT);

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::history::State;
+use super::votes::{PLACED, answering_for, decide, nearest_kept, skip_removed};
 use super::{Tree, state};
 use crate::local::Local;
 use crate::node::{Id, flag};
@@ -14,27 +15,6 @@ pub enum Extent {
     Young,
     /// The old nodes. The young ones all stay, since their thread has not looked for them.
     Old,
-}
-
-/// A reference depends on its dead ancestors, but only this many that matter are kept for it.
-/// Otherwise a cursor that is reborrowed from itself would keep them all.
-pub const MAX_DEAD_ANCESTORS: u8 = 16;
-
-/// A vote holds how many more dead nodes may be kept on the way up, and whether this one matters.
-const MATTERS: u8 = 0x80;
-
-/// Whether `child` forbids all that its parent does, now and after any later access. They must have
-/// seen the same writes: a child born under a Unique node stays Reserved when that is frozen.
-#[inline(always)]
-fn stands_for_parent(child: Id, parent: Id) -> bool {
-    let is_stricter = if child.is(flag::CELLS) {
-        let (mine, theirs) = (child.reference(), parent.reference());
-        let is_alike = mine.cells.get() == theirs.cells.get() && child.range() == parent.range();
-        is_alike && parent.is(flag::CELLS) && !child.is(flag::UNIQUE) && !parent.is(flag::UNIQUE)
-    } else {
-        parent.is(flag::UNIQUE) || !child.is(flag::UNIQUE)
-    };
-    is_stricter && child.epoch.get() == parent.epoch.get() && parent.exceptions().is_none()
 }
 
 impl Tree {
@@ -68,7 +48,7 @@ impl Tree {
             root.seen.load(Relaxed) != 0 || root.older.get() != Id::NONE || self.is_findable();
         if !is_needed {
             if !self.state().has(state::DEAD) {
-                self.drop_history(local);
+                self.drop_history();
             }
             local.free.give(root);
         } else if extent == Extent::Young {
@@ -105,7 +85,7 @@ impl Tree {
                 newer.older.set(node);
                 newer = node;
             } else {
-                node.drop_exceptions(local);
+                node.drop_exceptions();
                 local.free.give(node);
             }
             node = older;
@@ -120,16 +100,19 @@ impl Tree {
             (std::mem::take(&mut local.spares.nodes), std::mem::take(&mut local.spares.epochs));
         let has_wildcards =
             self.state().has(state::EXPOSED) && !self.state().has(super::UNCHECKED_WILDCARDS);
-        // Children come before their parents, and vote on them.
-        let mut rest = self.root.older.get();
+        let (mut rest, mut listed, mut since) = (self.root.older.get(), 0, 0);
         while rest != Id::NONE && (extent == Extent::Old || rest.is(flag::YOUNG)) {
+            since = rest.epoch.get();
             decide(rest, extent, has_wildcards);
+            listed += usize::from(rest.is_removed() && rest.is(flag::CACHED));
             nodes.push(rest);
             rest = rest.older.get();
         }
-        let Some(oldest) = nodes.last() else { return };
-        let since = oldest.epoch.get();
-        self.retain_cached(|node| node.vote.get() != REMOVED);
+        if nodes.is_empty() {
+            (local.spares.nodes, local.spares.epochs) = (nodes, epochs);
+            return;
+        }
+        self.unlist(listed, Id::is_removed);
 
         let mut stranger = self
             .root
@@ -138,13 +121,27 @@ impl Tree {
             .get()
             .min(rest.some().map_or(0, |rest| rest.serial.get()));
         let first_epoch = rest.some().map(|_| 0);
-        for node in nodes.drain(..).rev() {
-            node.parent.set(forward(node.parent.get()));
-            if node.vote.replace(0) == REMOVED {
-                node.drop_exceptions(local);
-                local.free.give(node);
+        for swept in nodes.drain(..).rev() {
+            let parent = swept.parent.get();
+            let node = if swept.is_removed() {
+                let heir = swept.successor();
+                swept.parent.set(if heir.is_some() {
+                    nearest_kept(parent)
+                } else {
+                    skip_removed(parent)
+                });
+                swept.drop_exceptions();
+                local.free.give(swept);
+                let Some(heir) = heir.filter(|heir| heir.vote().replace(PLACED) != PLACED) else {
+                    continue;
+                };
+                heir
+            } else if swept.vote().replace(0) == PLACED {
                 continue;
-            }
+            } else {
+                swept
+            };
+            node.parent.set(nearest_kept(node.parent.get()));
             node.serial.set(rest.some().map_or(0, |older| older.serial.get()) + 1);
             node.older.set(rest);
             rest = node;
@@ -160,7 +157,7 @@ impl Tree {
         self.root.older.set(rest);
         self.root.allocation().newest_stranger.set(stranger);
         if rest == Id::NONE {
-            self.start_afresh(local);
+            self.start_afresh();
         } else {
             self.merge_states(local, since, &epochs, first_epoch.unwrap_or_else(|| epochs[0]));
         }
@@ -169,8 +166,8 @@ impl Tree {
     }
 
     /// With no node left, the allocation is as it was before its first retag.
-    fn start_afresh(&self, local: &mut Local) {
-        self.drop_history(local);
+    fn start_afresh(&self) {
+        self.drop_history();
         self.state().remove(state::STRUCK);
         if self.is_watched() {
             return;
@@ -187,7 +184,8 @@ impl Tree {
         let Some(history) = self.existing_history() else { return };
         let (clock, may_drop) = (self.root.epoch.get(), !self.state().has(state::STRUCK));
         let visits = history.rewrite(since, |last| {
-            let (writer, tip) = (forward(last.writer), forward(last.tip));
+            let (writer, tip) =
+                [last.writer, last.tip].map(|node| answering_for(node, last.time)).into();
             let time = epochs
                 .get(epochs.partition_point(|&epoch| epoch < last.time))
                 .copied()
@@ -198,42 +196,6 @@ impl Tree {
         });
         local.pace.note_swept(visits);
     }
-}
-
-/// The vote of a node that is to be freed.
-const REMOVED: u8 = u8::MAX;
-
-#[inline(always)]
-fn decide(node: Id, extent: Extent, has_wildcards: bool) {
-    let is_live = node.seen.load(Relaxed) != 0
-        || node.is(flag::PROTECTED | flag::EXPOSED)
-        || (extent == Extent::Old && node.is(flag::YOUNG));
-    let vote = node.vote.get();
-    if !is_live && vote == 0 {
-        return node.vote.set(REMOVED);
-    }
-    // The room is one more than the count, so that a vote is never zero.
-    let mut room = vote & !MATTERS;
-    if is_live {
-        room = MAX_DEAD_ANCESTORS + 1;
-    } else if vote & MATTERS != 0 && room > 1 {
-        room -= 1;
-    } else {
-        node.vote.set(REMOVED);
-    }
-    let parent = node.parent.get();
-    if !parent.is(flag::ROOT) && (extent == Extent::Old || parent.is(flag::YOUNG)) {
-        // A wildcard may write through a parent, and through none of its children for certain.
-        let matters = if stands_for_parent(node, parent) && !has_wildcards { 0 } else { MATTERS };
-        let earlier = parent.vote.get();
-        parent.vote.set((earlier & MATTERS) | matters | room.max(earlier & !MATTERS));
-    }
-}
-
-/// The node itself, or if it has just been freed, its nearest kept ancestor.
-#[inline(always)]
-fn forward(node: Id) -> Id {
-    if node.is(flag::USED) { node } else { node.parent.get() }
 }
 
 /// It counts as seen, in case a major collection has already looked for it.

@@ -1,0 +1,96 @@
+//! Retags that the pass put off, and that now need their nodes.
+
+use bsan_abi::{Deferred, DeferredWrite, Provenance, RetagInfo, Thread};
+
+use super::references::{adopt, is_covered_twin, is_within, may_protect, retag_untagged};
+use super::{place_of, run};
+use crate::cells::Layout;
+use crate::local::Local;
+use crate::node::Id;
+use crate::tree::{Mark, NewReference, Tree};
+use crate::violation::Action;
+
+/// # Safety
+/// `retag` is a record that the pass has filled in, in the frame of the calling function.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __bsan_wake(retag: *mut Deferred, frame: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if (*retag).root != Deferred::AWAKE {
+            run(|thread, local| {
+                wake(thread, local, retag, frame);
+                Ok(())
+            });
+        }
+    }
+}
+
+/// The read and the writes have passed as the parent's, so nothing here is reported.
+///
+/// # Safety
+/// As for [`__bsan_wake`].
+unsafe fn wake(thread: &Thread, local: &mut Local, record: *mut Deferred, frame: usize) {
+    // SAFETY: the caller's promise. The frame's own code is waiting, so nothing else uses it.
+    let retag = unsafe { &mut *record };
+    if retag.root == Deferred::AWAKE {
+        return;
+    }
+    retag.root = Deferred::AWAKE;
+    if !retag.parent.is_null() {
+        // SAFETY: the parent's record was filled in earlier, in the same frame.
+        retag.word = unsafe {
+            wake(thread, local, retag.parent, frame);
+            (*retag.parent).word
+        };
+    }
+    let mut info = retag.info;
+    let is_released = retag.noted & Deferred::RELEASED != 0;
+    if info.has(RetagInfo::PROTECTED)
+        && (is_released || !may_protect(thread, local, Id::of(retag.word), info, frame))
+    {
+        info.0 &= !RetagInfo::PROTECTED;
+        // It began as Reserved in its cells too.
+        if is_released && info.has(RetagInfo::MUTABLE) {
+            info.0 |= RetagInfo::FREEZE;
+        }
+    }
+    // SAFETY: the layout is null, or the pass made it.
+    let cells = unsafe { Layout::from_pass(retag.cells) };
+    let (address, size, place) = (retag.address, retag.size, place_of(thread, retag.site));
+    let new = NewReference { address, size, info, cells, place };
+    if is_covered_twin(local, retag.word, &new) {
+        return;
+    }
+    let Some((tree, parent)) = Tree::of(retag.word) else {
+        if retag.word == Provenance::WILDCARD {
+            retag.word = retag_untagged(local, retag.word, new, frame).unwrap_or(retag.word);
+        }
+        return;
+    };
+    let Ok(node) = tree.retag_after_read(local, parent, new) else { return };
+    let count = local.protectors.len();
+    retag.word = adopt(&tree, local, parent, node, new, frame);
+    // Calls that began inside its own must end first.
+    let inner = local.protectors[..count].iter().rev();
+    let inner = inner.take_while(|other| is_within(other, frame, u64::from(info.scope()) + 1));
+    let first_inner = count - inner.count();
+    if first_inner < count && local.protectors.len() > count {
+        local.protectors[first_inner..].rotate_right(1);
+    }
+    let mut writes = retag.noted & !Deferred::RELEASED;
+    while writes != 0 {
+        // SAFETY: the pass sets a write's bit when it has filled in that write, behind the record.
+        let write = unsafe {
+            &*record.add(1).cast::<DeferredWrite>().add(writes.trailing_zeros() as usize)
+        };
+        writes &= writes - 1;
+        if let Some(bytes) = tree.locate(write.address, write.size).ok().filter(|b| !b.is_empty()) {
+            _ = tree.write(
+                local,
+                node,
+                bytes,
+                Mark::new(Action::Write, place_of(thread, write.site)),
+            );
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The last write to each byte of an allocation.
+//!
+//! A leaf covers 64 bytes, with one entry for each set of them that share a state, so strided writes
+//! stay small. Above the leaves is a radix tree, in which a span with one state has no children.
+
+mod search;
+mod span;
+mod states;
+
+use std::ops::{ControlFlow, Range};
+
+use search::Search;
+pub use span::LEAF;
+use span::{At, Body, FAN, FAN_SHIFT, LEAF_SHIFT, Span};
+pub use states::{Bytes, Mark, State, States};
+
+use super::access::Vouched;
+use super::exposure::Exposure;
+use super::window::{Streak, Window};
+use super::{Verdict, overlap};
+use crate::node::Valid;
+
+pub struct History {
+    top: Span,
+    shift: u32,
+    size: u32,
+    /// The root's, which has no room for it.
+    pub valid: Valid,
+    /// Earned by misses, and spent on widening a cached range beyond one leaf.
+    pub savings: u32,
+    /// How much must be saved before the next attempt.
+    pub price: u32,
+    pub streak: Streak,
+    pub vouched: Vouched,
+    pub rare: Option<Box<Rare>>,
+}
+
+/// What few allocations need.
+#[derive(Default)]
+pub struct Rare {
+    pub window: Window,
+    pub exposure: Exposure,
+}
+
+/// Some bytes of one leaf, which are about to be written.
+pub struct LeafBytes<'a> {
+    pub states: &'a mut States,
+    pub base: usize,
+    pub mask: u64,
+}
+
+impl History {
+    #[inline(always)]
+    pub fn new(size: usize) -> Self {
+        let bits = usize::BITS - (size.max(1) - 1).leading_zeros();
+        Self {
+            top: Span::default(),
+            shift: LEAF_SHIFT + bits.saturating_sub(LEAF_SHIFT).next_multiple_of(FAN_SHIFT),
+            size: size as u32,
+            valid: Valid { start: 0, end: size as u32, time: 0 },
+            savings: 0,
+            price: 0,
+            streak: Streak::default(),
+            vouched: Vouched::default(),
+            rare: None,
+        }
+    }
+
+    pub fn forget_writes(&mut self) {
+        self.top = Span::default();
+    }
+
+    pub fn exposure(&mut self) -> &mut Exposure {
+        &mut self.rare.get_or_insert_default().exposure
+    }
+
+    pub fn existing_exposure(&mut self) -> Option<&mut Exposure> {
+        Some(&mut self.rare.as_mut()?.exposure)
+    }
+
+    #[inline(always)]
+    fn at(&self) -> At {
+        At { base: 0, shift: self.shift }
+    }
+
+    /// Goes down to the smallest span that holds all the bytes, which is usually a leaf.
+    #[inline(always)]
+    fn descend(&mut self, bytes: &Range<usize>) -> (&mut Span, At) {
+        let (mut at, mut span) = (self.at(), &mut self.top);
+        let differing = bytes.start ^ (bytes.end - 1);
+        while matches!(span.body, Body::Children(_)) && differing >> (at.shift - FAN_SHIFT) == 0 {
+            let Body::Children(children) = &mut span.body else { unreachable!("it was tested") };
+            at.shift -= FAN_SHIFT;
+            span = &mut children[(bytes.start >> at.shift) % FAN];
+        }
+        at.base = bytes.start >> at.shift << at.shift;
+        (span, at)
+    }
+
+    /// Shows `visit` the states of some bytes, leaving out whole spans that `valid` vouches for. It
+    /// may answer with a new state for those bytes, of the same time. Returns the entries visited.
+    #[inline(always)]
+    pub fn update(
+        &mut self,
+        bytes: Range<usize>,
+        valid: Valid,
+        mut visit: impl FnMut(&State, Bytes) -> Verdict<Option<State>>,
+    ) -> Verdict<usize> {
+        if bytes.is_empty() {
+            return Ok(0);
+        }
+        let (span, at) = self.descend(&bytes);
+        if span.is_known(&bytes, valid) {
+            Ok(0)
+        } else if at.is_leaf() {
+            span.update_leaf(at, &bytes, &mut visit)
+        } else {
+            span.update(at, &bytes, valid, &mut visit)
+        }
+    }
+
+    /// The states of a leaf, for a write at `time`.
+    #[inline(always)]
+    pub fn leaf(&mut self, leaf: usize, time: u64) -> &mut States {
+        let (mut shift, mut span) = (self.shift - LEAF_SHIFT, &mut self.top);
+        while shift > 0 {
+            shift -= FAN_SHIFT;
+            span = &mut span.split(time)[(leaf >> shift) % FAN];
+        }
+        span.own_states(time)
+    }
+
+    /// The bytes lie in one leaf.
+    #[inline(always)]
+    pub fn leaf_bytes(&mut self, bytes: &Range<usize>, time: u64) -> LeafBytes<'_> {
+        let at = At { base: bytes.start / LEAF * LEAF, shift: LEAF_SHIFT };
+        LeafBytes {
+            states: self.leaf(bytes.start / LEAF, time),
+            base: at.base,
+            mask: at.mask(bytes),
+        }
+    }
+
+    /// Gives bytes a new state. Returns a range around them whose states are like it.
+    pub fn write(&mut self, bytes: Range<usize>, state: State) -> Range<usize> {
+        if is_in_one_leaf(&bytes) {
+            return self.leaf_bytes(&bytes, state.time).write(state).0;
+        }
+        // What lies past the end of the allocation may as well be the same.
+        let end = if bytes.end == self.size as usize { usize::MAX } else { bytes.end };
+        let at = self.at();
+        self.top.write(at, &(bytes.start..end), state, &mut None);
+        bytes
+    }
+
+    /// The widest range around `bytes`, within `window`, whose states are all quiet. The search looks
+    /// at no more than `budget` spans and entries beyond the nearest ones, and says what it has left.
+    #[inline(always)]
+    pub fn widen(
+        &mut self,
+        bytes: Range<usize>,
+        window: Range<usize>,
+        valid: Valid,
+        budget: usize,
+        is_quiet: impl FnMut(&State, Bytes) -> bool,
+    ) -> (Range<usize>, usize) {
+        let mut search = Search { core: bytes, found: window, valid, budget, is_quiet };
+        let top = self.at();
+        let (span, at) =
+            if budget == 0 { self.descend(&search.core) } else { (&mut self.top, top) };
+        search.found = overlap(&search.found, &at.range());
+        search.span(span, at);
+        (search.found, search.budget)
+    }
+
+    /// Passes each state newer than `time` through `map`, which may drop it. Returns the spans and
+    /// entries visited.
+    pub fn rewrite(&mut self, time: u64, mut map: impl FnMut(State) -> Option<State>) -> usize {
+        self.top.rewrite(time, &mut map)
+    }
+
+    /// Shows `visit` the states newer than `time`, until it has had enough.
+    pub fn visit_newer(&self, time: u64, mut visit: impl FnMut(&State, Bytes) -> ControlFlow<()>) {
+        _ = self.top.visit_newer(self.at(), time, &mut visit);
+    }
+}
+
+#[inline(always)]
+pub fn is_in_one_leaf(bytes: &Range<usize>) -> bool {
+    bytes.start ^ (bytes.end - 1) < LEAF
+}
+
+impl LeafBytes<'_> {
+    /// Returns the run of bytes around them whose states are like the new one, and all such bytes.
+    #[inline(always)]
+    pub fn write(self, state: State) -> (Range<usize>, u64) {
+        let (alike, first) = (self.states.write(self.mask, state), self.mask.trailing_zeros());
+        let (below, start) = ((alike << (63 - first)).leading_ones(), self.base + first as usize);
+        (start + 1 - below as usize..start + (alike >> first).trailing_ones() as usize, alike)
+    }
+}
