@@ -18,8 +18,8 @@ unsafe extern "C" {
 }
 
 /// Small blocks are multiples of this in size, and aligned to it.
-const GRAIN: usize = 16;
-const CLASSES: usize = 25;
+const GRAIN: usize = 8;
+const CLASSES: usize = 49;
 /// Threads take and give back this many blocks at a time.
 const BATCH: usize = 48;
 const CHUNK: usize = 256 << 10;
@@ -62,7 +62,8 @@ static ALLOCATOR: Allocator = Allocator;
 
 #[inline(always)]
 fn class_of(layout: Layout) -> Option<usize> {
-    Some(layout.size().div_ceil(GRAIN)).filter(|&class| class < CLASSES && layout.align() <= GRAIN)
+    Some(layout.size().max(size_of::<Free>()).div_ceil(GRAIN))
+        .filter(|&class| class < CLASSES && layout.align() <= GRAIN)
 }
 
 // SAFETY: a block is on one list or with one owner, and its class follows from its layout. The core is

@@ -80,6 +80,8 @@ pub mod flag {
     pub const USED: u16 = 1 << 13;
     /// It was made from a wildcard, so its parent is only a guess.
     pub const DETACHED: u16 = 1 << 14;
+    /// For a root: a collection found no pointer with its word, so there will never be one.
+    pub const UNNAMED: u16 = 1 << 15;
 }
 
 #[repr(C, align(64))]

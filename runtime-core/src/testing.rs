@@ -173,15 +173,21 @@ impl Harness {
         Ok(())
     }
 
-    /// A minor collection and, if asked, a major one. The root and the protectors always stay.
+    /// A minor collection and, if asked, a major one. The protectors always stay.
     pub fn collect(&mut self, live: &[Provenance], major: bool) {
         let root = self.root;
-        let mark = || live.iter().chain([&root]).for_each(|word| crate::pool::mark(word.0));
+        // A root that no node keeps would be freed.
+        let is_kept = live.iter().any(|word| !Provenance::RESERVED.contains(word));
+        let mark = || {
+            live.iter()
+                .chain((!is_kept).then_some(&root))
+                .for_each(|word| crate::pool::mark(word.0))
+        };
         mark();
         crate::collector::sweep_young(&mut self.local);
         if major {
             let tree = Self::lock(root).0;
-            tree.nodes().for_each(|node| node.seen.store(0, Relaxed));
+            tree.nodes().chain([tree.root]).for_each(|node| node.seen.store(0, Relaxed));
             mark();
             tree.sweep(&mut self.local, SweepExtent::Old);
         }

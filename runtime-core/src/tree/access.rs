@@ -358,7 +358,7 @@ impl Tree {
         const UNUSUAL: u16 =
             state::WINDOW_OPEN | state::SILENT | state::READ_ONLY | state::SPELLED_OUT;
         if self.state().has(UNUSUAL)
-            || self.root.older.get() == Id::NONE
+            || self.is_treeless()
             || !via.is(flag::WRITABLE_PATH)
             || !is_in_one_leaf(&bytes)
         {
@@ -390,7 +390,7 @@ impl Tree {
         {
             return Ok(());
         }
-        let has_tree = self.root.older.get() != Id::NONE;
+        let has_tree = !self.is_treeless();
         if self.state().has(state::SILENT) || (!has_tree && !self.state().has(state::READ_ONLY)) {
             self.cache_write(via, &(0..self.size()));
             return Ok(());

@@ -32,6 +32,10 @@ impl RangeSet {
         new
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn find(&self, bytes: &Range<usize>) -> Option<Mark> {
         let (range, mark) =
             self.0.get(self.0.partition_point(|(range, _)| range.end <= bytes.start))?;

@@ -266,6 +266,23 @@ impl Tree {
         std::iter::successors(self.root.older.get().some(), |node| node.older.get().some())
     }
 
+    /// The only node that any pointer has, as in a box. With nothing foreign to it, it may as well be
+    /// the root, whose writes need no record.
+    #[inline(always)]
+    fn sole_owner(&self) -> Option<Id> {
+        let node = self.root.older.get().some().filter(|_| self.root.is(flag::UNNAMED))?;
+        let is_plain = node.flags.get() & (flag::UNIQUE | flag::PROTECTED) == flag::UNIQUE
+            && !self.state().has(state::EXPOSED | state::READ_ONLY | state::STRUCK);
+        (is_plain && node.older.get() == Id::NONE).then_some(node)
+    }
+
+    /// Whether there is no node that a write could affect.
+    #[inline(always)]
+    fn is_treeless(&self) -> bool {
+        self.root.older.get() == Id::NONE
+            || (self.existing_history().is_none() && self.sole_owner().is_some())
+    }
+
     /// The history of a live allocation, if any byte has been written since its first retag.
     ///
     /// The reference is not tied to `self`, so that the rest of the tree stays usable. No caller

@@ -195,6 +195,9 @@ impl Tree {
             self.release_among_others(local, ended, Mark::new(Action::Release, place));
         }
         ended.flags.remove(flag::PROTECTED);
+        if ended.exceptions().is_some_and(|rare| rare.struck.is_empty()) {
+            ended.drop_exceptions();
+        }
         if allocation.newest_protector.get() == Id::NONE {
             self.state().remove(state::CONFLICTED);
         }

@@ -35,6 +35,11 @@ impl Tree {
         let root = self.root;
         let is_swept = |node: Id| node.is(flag::YOUNG) == (extent == Extent::Young);
         if root.older.get() != Id::NONE {
+            let may_be_named = root.seen.load(Relaxed) != 0
+                || self.state().has(state::PERMANENT | state::EXPOSED | state::WATCHED);
+            if is_swept(root) && !may_be_named {
+                root.flags.insert(flag::UNNAMED);
+            }
             if self.state().has(state::DEAD) {
                 self.sweep_dead(local, extent)
             } else {
@@ -183,6 +188,9 @@ impl Tree {
     fn merge_states(&self, local: &mut Local, since: u64, epochs: &[u64], first_epoch: u64) {
         let Some(history) = self.existing_history() else { return };
         let (clock, may_drop) = (self.root.epoch.get(), !self.state().has(state::STRUCK));
+        let owner = self.sole_owner();
+        const SMALL: usize = 4096;
+        let since = if owner.is_some() && self.size() <= SMALL { 0 } else { since };
         let visits = history.rewrite(since, |last| {
             let (writer, tip) =
                 [last.writer, last.tip].map(|node| answering_for(node, last.time)).into();
@@ -191,10 +199,14 @@ impl Tree {
                 .copied()
                 .unwrap_or(clock);
             let frozen = if writer == tip { Default::default() } else { last.frozen };
-            let is_forgettable = may_drop && writer == self.root && last.time <= first_epoch;
+            let is_forgettable = may_drop
+                && ((writer == self.root && last.time <= first_epoch) || Some(tip) == owner);
             (!is_forgettable).then_some(State { writer, tip, time, frozen, ..last })
         });
         local.pace.note_swept(visits);
+        if owner.is_some() && history.is_empty() {
+            self.drop_history();
+        }
     }
 }
 

@@ -66,6 +66,10 @@ impl History {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.top.latest == 0
+    }
+
     pub fn forget_writes(&mut self) {
         self.top = Span::default();
     }
