@@ -1,5 +1,4 @@
 //! A field of a null pointer may not be named.
-//@ cause: A constant null pointer has unknown provenance, whose arithmetic is not checked.
 
 include!("../../support/cases.rs");
 

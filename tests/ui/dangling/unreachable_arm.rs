@@ -1,4 +1,3 @@
-//@ cause: An arm that is nothing but `unreachable` looks like those that rustc adds to a `match`.
 
 use std::convert::Infallible;
 use std::hint::black_box;

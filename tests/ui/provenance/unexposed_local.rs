@@ -1,5 +1,4 @@
 //! A local whose address is only read as a number cannot be reached from that number.
-//@ cause: The simplify stage makes no allocation of a local that nothing points to.
 
 include!("../../support/cases.rs");
 
