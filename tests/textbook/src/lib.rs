@@ -84,6 +84,24 @@ struct Byte {
     began_frozen: bool,
 }
 
+impl Retag {
+    fn initial(&self, at: usize) -> Byte {
+        let inside = self.bytes.contains(&at);
+        let is_cell = match &self.cells {
+            None => false,
+            Some(cells) => !inside || cells.iter().any(|cell| cell.contains(&at)),
+        };
+        let permission = match (self.kind, is_cell) {
+            (Kind::Shared, true) => Cell,
+            (Kind::Shared, false) => Frozen,
+            (_, true) if !self.protected => ReservedIm,
+            _ => Reserved,
+        };
+        let accessed = inside && permission != Cell;
+        Byte { permission, accessed, began_frozen: permission == Frozen }
+    }
+}
+
 impl Byte {
     fn after_local(self, access: Access, protected: bool) -> Result<Self, Ub> {
         let permission = match (self.permission, access) {
@@ -146,36 +164,30 @@ impl Textbook {
     }
 
     pub fn retag(&mut self, via: Pointer, retag: &Retag) -> Result<Pointer, Ub> {
+        self.read_for_retag(via, retag)?;
+        Ok(self.add_node(via, retag))
+    }
+
+    /// The first half of a retag.
+    pub fn read_for_retag(&mut self, via: Pointer, retag: &Retag) -> Result<(), Ub> {
         self.check_bounds(via, &retag.bytes)?;
+        let mut read = retag.bytes.clone().filter(|&at| retag.initial(at).accessed);
+        read.try_for_each(|at| self.access_byte(via, Read, at))
+    }
+
+    /// The second half of a retag.
+    pub fn add_node(&mut self, via: Pointer, retag: &Retag) -> Pointer {
         let tag = self.nodes.len();
         let path = match via {
             Pointer::Tagged(parent) => [&[tag], &self.nodes[parent].path[..]].concat(),
             Pointer::Wildcard if self.wildcard_resolves(retag.bytes.start) => vec![tag],
-            Pointer::Wildcard => return Ok(via),
+            Pointer::Wildcard => return via,
         };
-        let mut bytes = Vec::new();
-        for at in 0..self.size {
-            let inside = retag.bytes.contains(&at);
-            let is_cell = match &retag.cells {
-                None => false,
-                Some(cells) => !inside || cells.iter().any(|cell| cell.contains(&at)),
-            };
-            let permission = match (retag.kind, is_cell) {
-                (Kind::Shared, true) => Cell,
-                (Kind::Shared, false) => Frozen,
-                (_, true) if !retag.protected => ReservedIm,
-                _ => Reserved,
-            };
-            let accessed = inside && permission != Cell;
-            if accessed {
-                self.access_byte(via, Read, at)?;
-            }
-            bytes.push(Byte { permission, accessed, began_frozen: permission == Frozen });
-        }
+        let bytes = (0..self.size).map(|at| retag.initial(at)).collect();
         let strength = if retag.kind == Kind::Box { Protector::Weak } else { Protector::Strong };
         let protector = retag.protected.then_some(strength);
         self.nodes.push(Node { path, exposed: false, protector, bytes });
-        Ok(Pointer::Tagged(tag))
+        Pointer::Tagged(tag)
     }
 
     pub fn expose(&mut self, tag: Tag) {

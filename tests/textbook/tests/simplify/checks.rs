@@ -47,23 +47,15 @@ fn repeated(trace: &Trace, event: usize) -> Option<Conditions> {
     let protects_uniquely = |node: Node| {
         trace.birth(node).is_some_and(|(_, retag)| is_unique(retag) && retag.protected)
     };
-    let ends = |is: &dyn Fn(Node) -> bool| {
-        any(&|_, event| matches!(event, Event::Leave(nodes) if nodes.iter().any(|&node| is(node))))
-    };
     Some(vec![
         ("a write repeats a write", !is_write || level == Access::Write),
         ("no write through another tag", !other(Access::Write)),
         ("no free", !any(&|_, event| matches!(event, Event::Free(_)))),
         ("no unique protector begins", !any(&|at, _| protects_uniquely(at))),
-        ("no unique protector ends", !ends(&protects_uniquely)),
         ("before a write, no read through another tag", !(is_write && other(Access::Read))),
         (
             "before a write, no other retag",
             !(is_write && any(&|at, _| trace.birth(at).is_some() && !protects_uniquely(at))),
-        ),
-        (
-            "before a write, no shared protector ends",
-            !(is_write && ends(&|node| !protects_uniquely(node))),
         ),
     ])
 }

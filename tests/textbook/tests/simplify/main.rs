@@ -7,6 +7,7 @@
 //! `RULE_TRACES` sets the number of traces.
 
 mod checks;
+mod defer;
 mod retags;
 mod trace;
 
@@ -30,11 +31,6 @@ pub struct Rule {
 const CAUTIOUS: &[&str] = &[
     // No child can do what its frozen parent forbids.
     "it is frozen",
-    // The end of a protector repeats accesses, which the other conditions have seen or which would
-    // have met the protector.
-    "if it is written through, no foreign protector ends",
-    "before a write, no shared protector ends",
-    "no unique protector ends",
 ];
 
 #[derive(Default)]
@@ -75,7 +71,7 @@ impl Tally {
 fn rules_keep_verdicts_and_need_their_conditions() {
     let traces = std::env::var("RULE_TRACES")
         .map_or(40_000, |count| count.parse().expect("RULE_TRACES is a number"));
-    let rules = retags::RULES.into_iter().chain(checks::RULES);
+    let rules = retags::RULES.into_iter().chain(checks::RULES).chain([defer::RULE]);
     let mut tallies: Vec<_> = rules.map(|rule| (rule, Tally::default())).collect();
     let mut rng = Rng::with_seed(0);
     for _ in 0..traces {

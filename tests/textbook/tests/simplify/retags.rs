@@ -37,7 +37,7 @@ pub fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
 }
 
 /// The check that a retag makes through its parent.
-pub fn read_of(parent: Node, retag: &Retag) -> Event {
+fn read_of(parent: Node, retag: &Retag) -> Event {
     let end = match retag.cells.as_deref() {
         Some([cell]) if !is_unique(retag) => cell.start,
         _ => retag.bytes.end,
@@ -54,12 +54,9 @@ fn replace_by_parent(trace: &Trace, node: Node) -> Trace {
     let mut events = trace.0.clone();
     events[node] = read_of(parent, retag);
     for event in &mut events {
-        match event {
-            Event::Retag(via, _) | Event::Access(via, ..) | Event::Free(via) if *via == node => {
-                *via = parent
-            }
-            Event::Leave(nodes) => nodes.retain(|&other| other != node),
-            _ => {}
+        event.redirect(node, parent);
+        if let Event::Leave(nodes) = event {
+            nodes.retain(|&other| other != node);
         }
     }
     Trace(events)
@@ -119,8 +116,8 @@ fn takes_over(trace: &Trace, node: Node) -> Option<Conditions> {
     Some([covers(trace, parent, node)?, own].concat())
 }
 
-/// The nearest ancestor that fails at most one condition. One that fails none may lie above it, but
-/// then a trace without this one shows the same.
+/// The nearest reference that covers the node. Failing that, the nearest ancestor that fails at most
+/// one condition.
 fn cover(trace: &Trace, node: Node) -> Option<(Node, Conditions)> {
     let candidates =
         || trace.path(node).skip(1).filter_map(|head| Some((head, covers(trace, head, node)?)));
@@ -144,13 +141,13 @@ fn covers(trace: &Trace, head: Node, node: Node) -> Option<Conditions> {
 }
 
 /// Looks at the events that happen while a retag is in use or protected.
-struct Watch<'a> {
-    trace: &'a Trace,
-    node: Node,
-    retag: &'a Retag,
+pub struct Watch<'a> {
+    pub trace: &'a Trace,
+    pub node: Node,
+    pub retag: &'a Retag,
     /// Only events through this node and its descendants are seen.
-    head: Node,
-    events: Range<usize>,
+    pub head: Node,
+    pub events: Range<usize>,
 }
 
 impl<'a> Watch<'a> {
@@ -175,7 +172,7 @@ impl<'a> Watch<'a> {
         })
     }
 
-    fn direct_uses(&self) -> impl Iterator<Item = (usize, &'a Event)> {
+    pub fn direct_uses(&self) -> impl Iterator<Item = (usize, &'a Event)> {
         self.trace.0.iter().enumerate().filter(|(_, event)| event.via() == Some(self.node))
     }
 
@@ -226,11 +223,17 @@ impl<'a> Watch<'a> {
             })
     }
 
-    fn disturbances(&self, writes_unseen: bool) -> Conditions {
+    pub fn is_in_range(&self, bytes: &Range<usize>) -> bool {
+        self.retag.bytes.start <= bytes.start && bytes.end <= self.retag.bytes.end
+    }
+
+    pub fn disturbances(&self, writes_unseen: bool) -> Conditions {
         let (trace, node) = (self.trace, self.node);
         let is_foreign = |via| trace.is_within(via, self.head) && !trace.is_within(via, node);
-        let [mut write, mut free, mut read, mut retag, mut release, mut unique_release] =
-            [false; 6];
+        let stays_in_range = self.direct_uses().all(
+            |(_, event)| matches!(event, Event::Access(_, _, bytes) if self.is_in_range(bytes)),
+        );
+        let [mut write, mut free, mut read, mut retag, mut release] = [false; 5];
         for event in self.events.clone() {
             match trace.0[event] {
                 Event::Access(via, access, ref bytes) if is_foreign(via) && self.is_near(bytes) => {
@@ -239,15 +242,12 @@ impl<'a> Watch<'a> {
                 Event::Retag(via, _) => retag |= is_foreign(via),
                 // The pass knows a free as a call, which only a cover lets through.
                 Event::Free(via) => free |= is_foreign(via) || (self.head == OWNER && via != node),
-                Event::Leave(ref ended) => {
-                    for &other in ended
-                        .iter()
-                        .filter(|&&other| is_foreign(other) && !trace.is_within(node, other))
-                    {
-                        release = true;
-                        unique_release |=
-                            trace.birth(other).is_some_and(|(_, other)| is_unique(other));
-                    }
+                Event::Leave(ref ended) if !stays_in_range => {
+                    release |= ended.iter().any(|&other| {
+                        trace.birth(other).is_some_and(|(_, other)| is_unique(other))
+                            && is_foreign(other)
+                            && !trace.is_within(node, other)
+                    });
                 }
                 _ => {}
             }
@@ -256,13 +256,9 @@ impl<'a> Watch<'a> {
         vec![
             ("no foreign write", !write),
             ("no free", !free),
-            ("no foreign unique protector ends", !unique_release),
+            ("if it may leave its range, no foreign unique protector ends", !release),
             ("if it is written through, no foreign read", !(is_written && read)),
             ("if it is written through, no foreign retag", !(is_written && retag)),
-            (
-                "if it is written through, no foreign protector ends",
-                !(is_written && release && !unique_release),
-            ),
         ]
     }
 }

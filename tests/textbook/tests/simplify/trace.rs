@@ -23,9 +23,28 @@ pub enum Event {
     /// A check that the allocation is live, and no access.
     Span,
     Removed,
+    /// The read of a retag whose node comes later.
+    Deferred(Node, Retag, Sleep),
+}
+
+#[derive(Clone, Debug)]
+pub struct Sleep {
+    /// As it is on waking.
+    pub retag: Retag,
+    /// The event before which the node is made, and its writes are repeated.
+    pub wakes: usize,
+    pub writes: Vec<Range<usize>>,
 }
 
 impl Event {
+    pub fn redirect(&mut self, from: Node, to: Node) {
+        if let Self::Retag(via, _) | Self::Access(via, ..) | Self::Free(via) = self
+            && *via == from
+        {
+            *via = to;
+        }
+    }
+
     /// The node whose pointer it uses.
     pub fn via(&self) -> Option<Node> {
         match *self {
@@ -42,25 +61,36 @@ impl Trace {
     /// The index of the first event that is undefined.
     pub fn verdict(&self) -> Option<usize> {
         let mut model = Textbook::new(SIZE);
-        let mut tags = vec![ROOT; self.0.len()];
+        let mut pointers = vec![Pointer::Tagged(ROOT); self.0.len()];
+        let mut sleeper: Option<(Node, Node, &Sleep)> = None;
         self.0.iter().enumerate().position(|(index, event)| {
-            let via = Pointer::Tagged(tags[event.via().unwrap_or(OWNER)]);
-            match event {
+            if let Some((node, parent, sleep)) = sleeper.filter(|(.., sleep)| sleep.wakes == index)
+            {
+                pointers[node] = model.add_node(pointers[parent], &sleep.retag);
+                for bytes in &sleep.writes {
+                    _ = model.access(pointers[node], Access::Write, bytes.clone());
+                }
+            }
+            match *event {
                 Event::Allocate | Event::Removed => false,
                 Event::Span => model.is_freed(),
-                Event::Access(_, access, bytes) => {
-                    model.access(via, *access, bytes.clone()).is_err()
+                Event::Access(via, access, ref bytes) => {
+                    model.access(pointers[via], access, bytes.clone()).is_err()
                 }
-                Event::Free(_) => model.free(via).is_err(),
-                Event::Retag(_, retag) => match model.retag(via, retag) {
-                    Ok(Pointer::Tagged(tag)) => {
-                        tags[index] = tag;
-                        false
-                    }
-                    _ => true,
-                },
-                Event::Leave(nodes) => {
-                    model.release(&nodes.iter().map(|&node| tags[node]).collect::<Vec<_>>());
+                Event::Free(via) => model.free(pointers[via]).is_err(),
+                Event::Retag(via, ref retag) => {
+                    model.retag(pointers[via], retag).map(|new| pointers[index] = new).is_err()
+                }
+                Event::Deferred(parent, ref retag, ref sleep) => {
+                    sleeper = Some((index, parent, sleep));
+                    model.read_for_retag(pointers[parent], retag).is_err()
+                }
+                Event::Leave(ref nodes) => {
+                    let tag = |&node: &Node| match pointers[node] {
+                        Pointer::Tagged(tag) => tag,
+                        Pointer::Wildcard => unreachable!("a trace has no casts"),
+                    };
+                    model.release(&nodes.iter().map(tag).collect::<Vec<_>>());
                     false
                 }
             }
@@ -107,7 +137,7 @@ impl Trace {
     /// A correct trace.
     pub fn random(rng: &mut Rng) -> Self {
         let (mut trace, mut calls) = (Self(vec![Event::Allocate]), Vec::<Vec<Node>>::new());
-        let length = rng.usize(3..=9);
+        let length = rng.usize(3..=10);
         while trace.0.len() < length {
             let may_leave = !calls.is_empty() && rng.u32(..100) < 22;
             let event = match calls.pop_if(|_| may_leave) {
