@@ -10,8 +10,8 @@ use bsan_textbook::Kind;
 
 use crate::memory::{Location, Memory, Stop, Violation};
 use crate::program::{
-    Action, Address, Block, Condition, Form, Label, Manner, Number, Program, Reference, Shape,
-    Statement, Storage, Value, Variable,
+    Action, Address, Block, Condition, Form, Label, Manner, Number, Program, Reference, Route,
+    Shape, Statement, Storage, Value, Variable,
 };
 
 /// Nested loops and calls could otherwise take long.
@@ -276,8 +276,12 @@ impl Machine<'_> {
     fn value(&mut self, value: Value) -> Result<Location, Stop> {
         match value {
             Value::Address(address) => self.address(address),
-            Value::Borrow(address, reference) => {
-                let at = self.address(address)?;
+            Value::Borrow(address, reference, route) => {
+                let mut at = self.address(address)?;
+                if route == Route::Library {
+                    at = self.retag_as(at, reference, true)?;
+                    self.memory.release(&[at]);
+                }
                 self.retag(at, reference)
             }
             Value::Wildcard(address) => {

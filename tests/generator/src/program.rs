@@ -151,11 +151,18 @@ pub struct Address {
 pub enum Value {
     Address(Address),
     /// Where a raw pointer is wanted, the reference is cast to one.
-    Borrow(Address, Reference),
+    Borrow(Address, Reference, Route),
     /// The pointer, cast to an integer and back.
     Wildcard(Address),
     /// The holder itself, as an argument.
     Holder(Variable),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Direct,
+    /// Through a function of the standard library, whose retags are simplified by further rules.
+    Library,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -318,7 +325,7 @@ impl Address {
 impl Value {
     pub fn uses(&self) -> Vec<Variable> {
         match self {
-            Self::Address(address) | Self::Borrow(address, _) | Self::Wildcard(address) => {
+            Self::Address(address) | Self::Borrow(address, ..) | Self::Wildcard(address) => {
                 address.uses()
             }
             Self::Holder(holder) => vec![*holder],

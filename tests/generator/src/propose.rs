@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use crate::program::{
     Action, Address, Block, Condition, Form, Function, INPUTS, Label, MAX_TURNS, Manner, Number,
-    Program, Reference, Shape, Statement, Storage, Type, Value, Variable, walk,
+    Program, Reference, Route, Shape, Statement, Storage, Type, Value, Variable, walk,
 };
 
 const MAX_FUNCTIONS: usize = 6;
@@ -28,6 +28,7 @@ pub struct Features {
     escapes: bool,
     wrappers: bool,
     outlines: bool,
+    library: bool,
     panics: bool,
     guards: bool,
     c: bool,
@@ -54,6 +55,7 @@ impl Features {
             escapes: chance(20),
             wrappers: chance(15),
             outlines: chance(60),
+            library: chance(30),
             panics: chance(20),
             guards: chance(20),
             c: chance(20),
@@ -213,7 +215,7 @@ impl Proposer<'_> {
         let allocation = self.allocate()?;
         let address = Address { base: allocation.defines()?, offset: Number::ZERO, wraps: false };
         let value = match self.program.variables[target].reference() {
-            Some(reference) => Value::Borrow(address, reference),
+            Some(reference) => Value::Borrow(address, reference, self.route()),
             None => Value::Address(address),
         };
         let block = vec![self.labelled(allocation), self.labelled(Action::Assign(target, value))];
@@ -354,6 +356,10 @@ impl Proposer<'_> {
         }
     }
 
+    fn route(&mut self) -> Route {
+        if self.features.library && self.rng.bool() { Route::Library } else { Route::Direct }
+    }
+
     fn kind(&mut self) -> Kind {
         if self.chance(62) { Kind::Mutable } else { Kind::Shared }
     }
@@ -361,10 +367,10 @@ impl Proposer<'_> {
     fn value(&mut self, ty: Type) -> Option<Value> {
         let address = self.address()?;
         Some(match ty.reference() {
-            Some(reference) => Value::Borrow(address, reference),
+            Some(reference) => Value::Borrow(address, reference, self.route()),
             None if self.features.casts && self.chance(45) => Value::Wildcard(address),
             None if self.in_c() || self.chance(65) => Value::Address(address),
-            None => Value::Borrow(address, self.reference_type().reference()?),
+            None => Value::Borrow(address, self.reference_type().reference()?, self.route()),
         })
     }
 

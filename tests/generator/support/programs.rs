@@ -2,9 +2,10 @@
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::cell::Cell;
+use std::convert::identity;
 use std::hint::black_box;
 use std::panic::catch_unwind;
-use std::ptr::{copy, slice_from_raw_parts_mut};
+use std::ptr::{copy, from_mut, from_ref, slice_from_raw_parts_mut};
 
 #[repr(C)]
 struct Pair<W>(W, W);

@@ -4,8 +4,8 @@ use bsan_textbook::Kind;
 
 use super::{Text, condition, number};
 use crate::program::{
-    Action, Address, Block, Form, Function, Manner, Number, Program, Reference, Shape, Statement,
-    Storage, Type, Value, Variable,
+    Action, Address, Block, Form, Function, Manner, Number, Program, Reference, Route, Shape,
+    Statement, Storage, Type, Value, Variable,
 };
 
 pub fn program(text: &mut Text, program: &Program) {
@@ -168,7 +168,7 @@ impl Printer<'_> {
     fn raw_of(&self, value: Value) -> String {
         match value {
             Value::Holder(x) => format!("x{x}"),
-            Value::Address(address) | Value::Borrow(address, _) | Value::Wildcard(address) => {
+            Value::Address(address) | Value::Borrow(address, ..) | Value::Wildcard(address) => {
                 self.raw(address)
             }
         }
@@ -232,15 +232,25 @@ fn convert(raw: String, value: Value, ty: Type, is_argument: bool) -> String {
     match (value, ty) {
         (Value::Holder(_) | Value::Address(_), _) => raw,
         (Value::Wildcard(_), _) => format!("({raw} as usize as *mut W)"),
-        (Value::Borrow(_, to), Type::Raw) => {
-            let mutability = if to.kind == Kind::Shared { "const" } else { "mut" };
+        (Value::Borrow(_, to, route), Type::Raw) => {
             let (reference, shape) = (borrow(raw, to, true), shape_name(to.shape));
-            format!("({reference} as *{mutability} {shape} as *mut W)")
+            match (route, to.kind) {
+                (Route::Direct, Kind::Shared) => {
+                    format!("({reference} as *const {shape} as *mut W)")
+                }
+                (Route::Direct, _) => format!("({reference} as *mut {shape} as *mut W)"),
+                (Route::Library, Kind::Shared) => format!("(from_ref({reference}) as *mut W)"),
+                (Route::Library, _) => format!("(from_mut({reference}) as *mut W)"),
+            }
         }
-        (Value::Borrow(_, to), Type::Wrapped(_)) => {
-            format!("Wrapped({}, 0, 0)", borrow(raw, to, true))
+        (Value::Borrow(_, to, route), ty) => {
+            let is_wrapped = matches!(ty, Type::Wrapped(_));
+            let reference = match route {
+                Route::Direct => borrow(raw, to, is_argument || is_wrapped),
+                Route::Library => format!("identity({})", borrow(raw, to, true)),
+            };
+            if is_wrapped { format!("Wrapped({reference}, 0, 0)") } else { reference }
         }
-        (Value::Borrow(_, to), _) => borrow(raw, to, is_argument),
     }
 }
 
