@@ -210,6 +210,7 @@ fn select_folders(
     let mut inside = PathBuf::from("bsan");
     inside.extend(mode.nop.then_some("nop"));
     inside.extend((!mode.simplify).then_some("unsimplified"));
+    inside.extend(crate::fuzz::is_building().then_some("fuzz"));
     let target = workspace.target.join(&inside);
     cargo.arg("--target-dir").arg(&target);
     if let Some(build) = workspace.build.as_ref().filter(|build| **build != workspace.target) {

@@ -19,6 +19,7 @@ Usage: cargo bsan COMMAND [OPTIONS] [ARGS...]
 
   test, run, build, nextest
                  As cargo's own, checked. ARGS go to cargo
+  fuzz           Run a cargo-fuzz target under libFuzzer. `fuzz --help` says more
   clean          Remove the checked build, target/bsan
   cc, c++        Compile or link checked C or C++. ARGS go to clang
   setup          Prepare all that checking needs, and link the rustup toolchain `bsan`
@@ -55,6 +56,7 @@ pub fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
         command @ ("test" | "t" | "run" | "r" | "build" | "b" | "nextest") => {
             cargo::run(command, args, mode)
         }
+        "fuzz" => crate::fuzz::run(args, mode),
         "clean" => cargo::clean(args, mode),
         "cc" => cc::run(&kit_here(mode)?, Language::C, args),
         "c++" => cc::run(&kit_here(mode)?, Language::Cxx, args),

@@ -17,6 +17,7 @@ mod cargo;
 mod cli;
 mod config;
 mod flags;
+mod fuzz;
 mod key;
 mod kit;
 mod process;

@@ -7,8 +7,8 @@ use crate::options::BacktraceStyle;
 
 /// A short backtrace keeps this many lines from each end.
 const SHORT_ENDS: usize = 24;
-/// The wrapper's function that libFuzzer calls with each input.
-const FUZZER_ENTRY: &str = "__wrap_LLVMFuzzerTestOneInput";
+/// The wrapper's function that libFuzzer calls with each input. Backtraces end there.
+const FUZZER_ENTRY: &str = "__bsan_fuzz_input";
 
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
@@ -129,8 +129,10 @@ fn entries(index: usize, call: Call) -> Vec<Entry> {
 
 impl Backtrace {
     pub fn new(calls: Vec<Call>, thread: Option<String>) -> Self {
+        let is_fuzzer = |frame: &Frame| frame.function.as_deref() == Some(FUZZER_ENTRY);
+        let calls = calls.into_iter().take_while(|call| !call.frames.iter().any(is_fuzzer));
         let mut all: Vec<_> =
-            calls.into_iter().enumerate().flat_map(|(index, call)| entries(index, call)).collect();
+            calls.enumerate().flat_map(|(index, call)| entries(index, call)).collect();
         // The runtime has a standard library of its own, whose frames come between its frames.
         let first = all.iter().position(|entry| entry.kind == Kind::Runtime).unwrap_or(0);
         let inner =
@@ -182,8 +184,7 @@ impl Backtrace {
     /// From the user's innermost frame to the outermost, without what starts a program or a test.
     fn users_part(&self) -> &[Entry] {
         let is_shown = |entry: &Entry| entry.kind != Kind::Standard;
-        let mut part =
-            self.entries.split(|entry| entry.function == FUZZER_ENTRY).next().unwrap_or_default();
+        let mut part = &self.entries[..];
         while let [inner @ .., outermost] = part {
             let caller_of = |name: &str| inner.last().is_some_and(|entry| entry.function == name);
             // rustc generates a C `main`, and a closure around each test.

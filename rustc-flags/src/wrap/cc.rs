@@ -43,7 +43,7 @@ impl Language {
 }
 
 pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCode> {
-    if is_building_for_host() {
+    if is_building_for_host() || crate::fuzz::is_building_engine() {
         return host_compiler(language).args(args).replace_process();
     }
     let job = Job::of(&args);
@@ -61,6 +61,7 @@ pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCod
         before.extend(kit.link_args(linked));
     }
     let mut after = vec!["-isystem".into(), kit.root.join("include").into()];
+    after.extend(crate::fuzz::clang_flags(job.linked() == Some(Linked::Executable)));
     if job.has_source || !job.has_input {
         after.extend(flags::CLANG.iter().map(OsString::from));
         after.push(joined("-fpass-plugin=", &kit.plugin.path));

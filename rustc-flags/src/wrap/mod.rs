@@ -9,7 +9,7 @@ pub mod rustdoc;
 use std::ffi::{OsStr, OsString};
 
 /// Joins an option to a value that need not be Unicode.
-fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
+pub fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
     let mut text = OsString::from(option);
     text.push(value);
     text

@@ -83,6 +83,7 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     use_sysroot(&mut args, kit);
     use_harness(&mut args, kit);
     let linked = linked_output(&args);
+    crate::fuzz::add_rustc_flags(&mut args, linked == Some(Linked::Executable));
     if let Some(linked) = linked {
         let is_static = args.lists("-Ctarget-feature", "+crt-static") && !args.has("--print");
         ensure!(!is_static, "{NEEDS_SHARED_LIBC}; remove -Ctarget-feature=+crt-static");

@@ -5,6 +5,7 @@ mod cargo;
 mod config;
 mod digging;
 mod formats;
+mod fuzz;
 mod install;
 mod project;
 mod rustup;
