@@ -2,7 +2,7 @@
 
 use bsan_abi::{Deferred, DeferredWrite, Provenance, RetagInfo, Thread};
 
-use super::references::{adopt, is_covered_twin, is_within, may_protect, retag_untagged};
+use super::references::{is_covered_twin, is_within, may_protect, note_protector, retag_untagged};
 use super::{place_of, run};
 use crate::cells::Layout;
 use crate::local::Local;
@@ -69,7 +69,7 @@ unsafe fn wake(thread: &Thread, local: &mut Local, record: *mut Deferred, frame:
     };
     let Ok(node) = tree.retag_after_read(local, parent, new) else { return };
     let count = local.protectors.len();
-    retag.word = adopt(&tree, local, parent, node, new, frame);
+    retag.word = note_protector(local, parent, node, new, frame);
     // Calls that began inside its own must end first.
     let inner = local.protectors[..count].iter().rev();
     let inner = inner.take_while(|other| is_within(other, frame, u64::from(info.scope()) + 1));
@@ -92,5 +92,8 @@ unsafe fn wake(thread: &Thread, local: &mut Local, record: *mut Deferred, frame:
                 Mark::new(Action::Write, place_of(thread, write.site)),
             );
         }
+    }
+    if tree.is_watched() {
+        crate::watch::woke(local, &tree, [parent, node], new);
     }
 }

@@ -159,9 +159,8 @@ fn retag(
     }
 }
 
-/// Notes a new node's protector, if it has one.
 #[inline(always)]
-pub(super) fn adopt(
+fn adopt(
     tree: &Tree,
     local: &mut Local,
     parent: Id,
@@ -172,6 +171,18 @@ pub(super) fn adopt(
     if tree.is_watched() {
         watch::retagged(local, tree, [parent, node], new);
     }
+    note_protector(local, parent, node, new, frame)
+}
+
+/// Notes a new node's protector, if it has one.
+#[inline(always)]
+pub(super) fn note_protector(
+    local: &mut Local,
+    parent: Id,
+    node: Id,
+    new: NewReference,
+    frame: usize,
+) -> Provenance {
     if node != parent && new.info.has(RetagInfo::PROTECTED) {
         local.protectors.push(Protector { frame, scope: new.info.scope(), node });
     }

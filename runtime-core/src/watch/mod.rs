@@ -15,8 +15,8 @@ pub use self::line::SourceLine;
 pub use self::stop::{ARRIVALS, Stop, at_report};
 pub use self::trace::{TRACES, Traced, number, trace_of};
 use crate::local::Local;
-use crate::node::Id;
-use crate::tree::{Tree, state};
+use crate::node::{Id, flag};
+use crate::tree::{NewReference, Tree, state};
 use crate::violation::{Action, Event, Place};
 use crate::{options, system};
 
@@ -80,16 +80,25 @@ pub fn accessed(
 /// `node` is `parent` if the reference needed no node of its own.
 #[cold]
 #[inline(never)]
-pub fn retagged(
-    local: &mut Local,
-    tree: &Tree,
-    [parent, node]: [Id; 2],
-    new: crate::tree::NewReference,
-) {
+pub fn retagged(local: &mut Local, tree: &Tree, nodes: [Id; 2], new: NewReference) {
+    note(tree, local, retag(tree, nodes, new));
+}
+
+/// For a retag that was put off. Its read has been noted at its line, so this is no arrival there.
+#[cold]
+#[inline(never)]
+pub fn woke(local: &mut Local, tree: &Tree, nodes: [Id; 2], new: NewReference) {
+    tree.flush(local);
+    if nodes[0] != nodes[1] {
+        system::keeping_errno(|| trace::record(tree, &retag(tree, nodes, new)));
+    }
+}
+
+fn retag(tree: &Tree, [parent, node]: [Id; 2], new: NewReference) -> Operation {
     let event = Event { action: Action::Retag, place: new.place };
     let bytes = offsets(tree, new.address..new.address + new.size);
-    let via = (!node.is(crate::node::flag::DETACHED) || node == parent).then_some(parent);
-    note(tree, local, Operation { event, via, bytes, made: (node != parent).then_some(node) });
+    let via = (!node.is(flag::DETACHED) || node == parent).then_some(parent);
+    Operation { event, via, bytes, made: (node != parent).then_some(node) }
 }
 
 #[cold]

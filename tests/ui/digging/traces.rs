@@ -37,4 +37,18 @@ fn on_two_threads() {
     unsafe { show(&raw const flag) };
 }
 
-cases![across_languages, after_free, on_two_threads];
+/// The retag of `level` is put off until the call.
+fn reference_made_late() {
+    #[inline(never)]
+    fn reset(level: &mut u8, refill: bool) {
+        *level = 0;
+        if refill {
+            unsafe { fill(level, 1) };
+        }
+    }
+    let mut level = 1u8;
+    reset(&mut level, std::env::args().len() > 0);
+    unsafe { show(&raw const level) };
+}
+
+cases![across_languages, after_free, on_two_threads, reference_made_late];
