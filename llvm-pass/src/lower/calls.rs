@@ -211,10 +211,6 @@ impl Lowering<'_> {
         let arguments: Vec<Value> = call.arguments().collect();
         // A panic's message and location are constants, and not worth code in every function.
         let is_panic = names::starts_panic(call);
-        if !is_panic {
-            // A backtrace needs each call's own place.
-            call.add(Position::Function, "nomerge");
-        }
         let mut words = Vec::new();
         for (slot, index, leaf) in slots(self.module, arguments.iter().map(|value| value.ty())) {
             let (at, argument) = (Position::Parameter(index), arguments[index]);

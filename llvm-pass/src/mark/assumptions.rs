@@ -74,6 +74,10 @@ pub fn strip_instruction(at: Value) {
             strip_metadata(at);
             if at.intrinsic().is_none() && !at.callee().is_assembly() {
                 at.remove(Position::Function, &["builtin"]);
+                if !crate::names::starts_panic(at) {
+                    // Two calls that were merged would have no place in the source.
+                    at.add(Position::Function, "nomerge");
+                }
                 strip_signature(at, at.arguments());
             }
         }
