@@ -10,13 +10,13 @@ fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// The copy must build its runtime from the sources that it carries, so the cache is a new one. It
-/// borrows the slow entries from the usual cache.
+/// The copy must build the runtime's wrapper from the sources that it carries, so the cache is a new
+/// one. It borrows the slow entries from the usual cache.
 fn assert_checks(project: &Project, installed_in: PathBuf) {
     let sysroot = project.tool("sysroot");
     let usual = sysroot.ancestors().nth(2).unwrap();
     let cache = project.path("cache");
-    for kind in ["llvm", "plugin"].into_iter().filter(|kind| usual.join(kind).exists()) {
+    for kind in ["llvm", "plugin", "bsan-core"].into_iter().filter(|kind| usual.join(kind).exists()) {
         fs::create_dir_all(&cache).unwrap();
         std::os::unix::fs::symlink(usual.join(kind), cache.join(kind)).unwrap();
     }
@@ -29,7 +29,7 @@ fn assert_checks(project: &Project, installed_in: PathBuf) {
     let mut cargo = project.command("cargo");
     cargo.env("PATH", path).env("BSAN_CACHE", &cache).env("BSAN_RUSTC", rustc);
     cargo.args(["bsan", "run"]).reports("fault.rs:5:");
-    assert!(cache.join("bsan-core").exists());
+    assert!(cache.join("build/bsan-wrapper").exists());
 }
 
 #[test]
