@@ -41,6 +41,8 @@ fn main() -> Result<()> {
         manifest["workspace"]["members"] = vec!["abi", folder].into();
         manifest["workspace"].as_table_mut().context("no [workspace]")?.remove("default-members");
         manifest["profile"].as_table_mut().context("no [profile]")?.remove("dev");
+        // The others name packages that are not there, which cargo would warn of.
+        manifest["profile"].as_table_mut().context("no [profile]")?.retain(|it, _| it == "runtime");
         files.push(("Cargo.toml".into(), manifest.to_string().into()));
         files.push(("Cargo.lock".into(), lock_text.clone().into()));
 
