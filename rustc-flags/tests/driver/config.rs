@@ -80,7 +80,7 @@ fn suppressions_are_linked_in_counted_and_named_when_unused() {
 #[ignore = "builds a second standard library"]
 fn a_scope_chooses_whose_references_are_checked() {
     let project = three_bugs();
-    // Only the inner function's own argument is protected.
+    // A dependency uses the program's stale pointer, and then only `map_or` protects `byte`.
     project.write(
         "src/bin/through.rs",
         "use std::hint::black_box;
@@ -89,16 +89,16 @@ fn a_scope_chooses_whose_references_are_checked() {
             let stale = &raw mut *black_box(&mut value);
             value = 1;
             third_party::relay(stale, value);
-            let mut pair = [0, 0];
-            let first = &raw mut pair[0];
-            unsafe { std::mem::swap(&mut *first, &mut *first) };
+            let byte = &raw mut value;
+            black_box(Some(1)).map_or(unsafe { &*byte }, |_| unsafe { *byte = 3; &0 });
         }",
     );
     let places = |scope: &str, program: &str| {
         project.write("bsan.toml", &format!("version = 1\nscope = {scope}"));
         let mut run = project.bsan(&format!("run --bin {program} --report-json found"));
         let output = both(&run.env("BSAN_OPTIONS", "halt_on_error=0").output().unwrap());
-        let numbered = output.lines().filter_map(|line| line.strip_prefix("  ")?.split_once(". "));
+        let summary = output.lines().skip_while(|line| !line.starts_with("bsan: "));
+        let numbered = summary.filter_map(|line| line.strip_prefix("  ")?.split_once(". "));
         let files = numbered.filter_map(|(_, place)| place.split(':').next()?.rsplit('/').next());
         (files.collect::<Vec<_>>().join(" "), output)
     };
@@ -107,7 +107,7 @@ fn a_scope_chooses_whose_references_are_checked() {
     let (files, output) = places("'workspace'", "demo");
     assert_eq!(files, "own.rs poke.c");
     assert!(output.contains("only the references made in the workspace's own crates"), "{output}");
-    assert!(places("'workspace'", "through").0.ends_with("lib.rs"));
+    assert_eq!(places("'workspace'", "through").0, "lib.rs");
     for _ in ["built", "fresh"] {
         let (files, output) = places("['demo::own', 'demo::onw']", "demo");
         assert_eq!(files, "own.rs");

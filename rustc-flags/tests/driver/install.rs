@@ -16,7 +16,8 @@ fn assert_checks(project: &Project, installed_in: PathBuf) {
     let sysroot = project.tool("sysroot");
     let usual = sysroot.ancestors().nth(2).unwrap();
     let cache = project.path("cache");
-    for kind in ["llvm", "plugin", "bsan-core"].into_iter().filter(|kind| usual.join(kind).exists()) {
+    for kind in ["llvm", "plugin", "bsan-core"].into_iter().filter(|kind| usual.join(kind).exists())
+    {
         fs::create_dir_all(&cache).unwrap();
         std::os::unix::fs::symlink(usual.join(kind), cache.join(kind)).unwrap();
     }
