@@ -1,0 +1,37 @@
+; PASSES: bsan-mark,bsan-lower,verify
+target triple = "x86_64-unknown-linux-gnu"
+
+declare i32 @sleep(i32)
+
+; The slots count only if they name this function, and only once.
+; CHECK-LABEL: @receives(
+; CHECK: [[WORD:%.*]] = load volatile i64
+; CHECK: [[NAME:%.*]] = load volatile i64, ptr [[PLACE:[^,]*]],
+; CHECK: [[IS_OURS:%.*]] = icmp eq i64 [[NAME]], ptrtoint (ptr @receives to i64)
+; CHECK: [[BELIEVED:%.*]] = select i1 [[IS_OURS]], i64 [[WORD]], i64 0
+; CHECK: store volatile i64 0,
+; CHECK: @bsan.fast.read({{.*}}[[BELIEVED]]
+define i8 @receives(ptr %p) {
+  %v = load i8, ptr %p
+  ret i8 %v
+}
+
+; The collector can read a waiting thread's stack, but not its registers.
+; CHECK-LABEL: @waits(
+; CHECK: asm sideeffect "", "~{rbx},~{r12},~{r13},~{r14},~{r15}"
+; CHECK: @sleep(
+define void @waits() {
+  %left = call i32 @sleep(i32 1)
+  ret void
+}
+
+; A failed exchange leaves the old word.
+; CHECK-LABEL: @exchanges(
+; CHECK: cmpxchg
+; CHECK: [[OLD:%.*]] = call i64 @bsan.fast.load(
+; CHECK: [[KEPT:%.*]] = select i1 {{.*}}, i64 [[OLD]]{{$}}
+; CHECK: @bsan.fast.store(i64 {{.*}}, i64 [[KEPT]])
+define void @exchanges(ptr %place, ptr %expected, ptr %new) {
+  %outcome = cmpxchg ptr %place, ptr %expected, ptr %new seq_cst seq_cst
+  ret void
+}
