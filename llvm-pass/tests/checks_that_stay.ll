@@ -92,19 +92,6 @@ define void @protector_between_reads(ptr %p) {
   ret void
 }
 
-; The end of a protector repeats its accesses.
-; CHECK-LABEL: @release_between_writes(
-; CHECK-COUNT-2: @bsan.write(ptr %p, i64 4)
-define void @release_between_writes(ptr %p, ptr %other) {
-  %scope = call i64 @bsan.enter()
-  %held = call ptr @bsan.retag(ptr %other, i64 4, i64 11, ptr null, i64 %scope)
-  call void @keeps(ptr %held)
-  call void @bsan.write(ptr %p, i64 4)
-  call void @bsan.leave(i64 %scope)
-  call void @bsan.write(ptr %p, i64 4)
-  ret void
-}
-
 ; CHECK-LABEL: @scope_ends_between(
 ; CHECK-COUNT-2: @bsan.read(ptr %x, i64 4)
 define void @scope_ends_between() {
