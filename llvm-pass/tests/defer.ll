@@ -149,3 +149,23 @@ define void @reads_beyond_its_protector(ptr %p) {
   call void @bsan.leave(i64 %scope)
   ret void
 }
+
+; The end of a protector repeats its writes, which may lie beyond the sleeper's own range.
+; CHECK-LABEL: @foreign_protector_ends(
+; CHECK: rare:
+; CHECK-NEXT: @bsan.wake(
+; CHECK-NEXT: @bsan.leave(
+define void @foreign_protector_ends(ptr %p, ptr %other, i1 %early) {
+  %scope = call i64 @bsan.enter()
+  %held = call ptr @bsan.retag(ptr %other, i64 4, i64 11, ptr null, i64 %scope)
+  store ptr %held, ptr @kept
+  %r = call ptr @bsan.retag(ptr %p, i64 4, i64 8, ptr null, i64 0)
+  br i1 %early, label %rare, label %done
+rare:
+  call void @bsan.leave(i64 %scope)
+  call void @bsan.read(ptr %r, i64 8)
+  ret void
+done:
+  call void @bsan.leave(i64 %scope)
+  ret void
+}

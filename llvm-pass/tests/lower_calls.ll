@@ -35,3 +35,23 @@ define void @exchanges(ptr %place, ptr %expected, ptr %new) {
   %outcome = cmpxchg ptr %place, ptr %expected, ptr %new seq_cst seq_cst
   ret void
 }
+
+declare ptr @makes()
+
+; CHECK-LABEL: @uses_result(
+; CHECK: @makes()
+; CHECK: [[BELIEVED:%.*]] = select i1 {{.*}}, i64 0
+; CHECK: @bsan.fast.read({{.*}}[[BELIEVED]]
+define i8 @uses_result() {
+  %p = call ptr @makes()
+  %v = load i8, ptr %p
+  ret i8 %v
+}
+
+; CHECK-LABEL: @copies(
+; CHECK: @llvm.memcpy
+; CHECK: @__bsan_copy(
+define void @copies(ptr %to, ptr %from, i64 %n) {
+  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %n, i1 false)
+  ret void
+}

@@ -24,6 +24,24 @@ define void @accesses(ptr %to, ptr %from, i64 %n) {
   ret void
 }
 
+declare i32 @setjmp(ptr) returns_twice
+
+; CHECK-LABEL: @jumped_to(
+; CHECK: @setjmp(
+; CHECK-NEXT: @bsan.caught(
+define i32 @jumped_to(ptr %buffer) {
+  %again = call i32 @setjmp(ptr %buffer)
+  ret i32 %again
+}
+
+; CHECK-LABEL: @masked_lane(
+; CHECK: [[SIZE:%.*]] = select i1 {{.*}}, i64 4, i64 0
+; CHECK: @bsan.read(ptr {{.*}}, i64 [[SIZE]])
+define <2 x i32> @masked_lane(ptr %p, <2 x i1> %mask) {
+  %v = call <2 x i32> @llvm.masked.load.v2i32.p0(ptr %p, <2 x i1> %mask, <2 x i32> poison)
+  ret <2 x i32> %v
+}
+
 !0 = !{!1, !1, i64 0}
 !1 = !{!"int", !2, i64 0}
 !2 = !{!"Simple C/C++ TBAA"}

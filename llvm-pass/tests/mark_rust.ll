@@ -101,5 +101,12 @@ define void @exchange(ptr %p) {
   ret void
 }
 
+; CHECK-LABEL: @said_to_be_unreachable(
+; CHECK: @bsan.unreachable()
+define void @said_to_be_unreachable() {
+  call void @may_unwind()
+  unreachable
+}
+
 !llvm.ident = !{!0}
 !0 = !{!"rustc version 1.99.1"}

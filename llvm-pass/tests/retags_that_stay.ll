@@ -113,3 +113,17 @@ define ptr @foreign_retag_between_writes(ptr %p, ptr %other) {
   call void @bsan.write(ptr %r, i64 4)
   ret ptr %reader
 }
+
+; Each turn's reference invalidates the last one's, which the callee may have kept.
+; CHECK-LABEL: @last_use_in_a_loop(
+; CHECK: @bsan.retag(
+define void @last_use_in_a_loop(i1 %again) {
+  %slot = alloca i64
+  br label %turn
+turn:
+  %r = call ptr @bsan.retag(ptr %slot, i64 8, i64 10, ptr null, i64 0)
+  call void @keeps(ptr %r)
+  br i1 %again, label %turn, label %done
+done:
+  ret void
+}

@@ -107,6 +107,8 @@ impl Trial {
                 opt.arg("-load-pass-plugin")
                     .arg(plugin)
                     .args(passes.map(|(_, list)| format!("-passes={}", list.trim())));
+                let settings = source.lines().filter_map(|line| line.strip_prefix("; ENV: "));
+                opt.envs(settings.filter_map(|setting| setting.split_once('=')));
                 opt.arg("-S").arg(path).arg("-o").arg(scratch);
                 let mut check = Command::new(llvm.join("FileCheck"));
                 check.arg(path).arg("--input-file").arg(scratch);
