@@ -65,6 +65,7 @@ define ptr @frozen_under_variable() {
 define void @child_is_exposed(ptr %p) {
   %r = call ptr @bsan.retag(ptr %p, i64 4, i64 10, ptr null, i64 0)
   %child = call ptr @bsan.retag(ptr %r, i64 4, i64 10, ptr null, i64 0)
+  call void @bsan.read(ptr %r, i64 8)
   call void @bsan.expose(ptr %child)
   ret void
 }
@@ -114,16 +115,53 @@ define ptr @foreign_retag_between_writes(ptr %p, ptr %other) {
   ret ptr %reader
 }
 
-; Each turn's reference invalidates the last one's, which the callee may have kept.
+; The owner's write comes before the retag in the text, but after the last turn's.
 ; CHECK-LABEL: @last_use_in_a_loop(
 ; CHECK: @bsan.retag(
 define void @last_use_in_a_loop(i1 %again) {
+start:
   %slot = alloca i64
   br label %turn
 turn:
+  %earlier = phi ptr [ null, %start ], [ %r, %turn ]
+  call void @bsan.write(ptr %slot, i64 8)
+  call void @bsan.read(ptr %earlier, i64 8)
   %r = call ptr @bsan.retag(ptr %slot, i64 8, i64 10, ptr null, i64 0)
-  call void @keeps(ptr %r)
   br i1 %again, label %turn, label %done
 done:
   ret void
+}
+
+; The write invalidates the last turn's reference, and comes before this turn's.
+; CHECK-LABEL: @used_after_the_next_birth(
+; CHECK: @bsan.retag(
+define void @used_after_the_next_birth(ptr %p, ptr %other, i1 %again) {
+start:
+  br label %turn
+turn:
+  %earlier = phi ptr [ null, %start ], [ %r, %turn ]
+  call void @bsan.write(ptr %other, i64 4)
+  %r = call ptr @bsan.retag(ptr %p, i64 4, i64 8, ptr null, i64 0)
+  call void @bsan.read(ptr %earlier, i64 4)
+  br i1 %again, label %turn, label %done
+done:
+  ret void
+}
+
+; A later read freezes the parent, and so forbids the child to write.
+; CHECK-LABEL: @child_stays_after_a_write(
+; CHECK: %r = call ptr @bsan.retag(
+define ptr @child_stays_after_a_write(ptr %p) {
+  %r = call ptr @bsan.retag(ptr %p, i64 4, i64 10, ptr null, i64 0)
+  call void @bsan.write(ptr %r, i64 4)
+  %child = call ptr @bsan.retag(ptr %r, i64 4, i64 10, ptr null, i64 0)
+  %next = getelementptr i8, ptr %r, i64 4
+  call void @bsan.read(ptr %next, i64 4)
+  ret ptr %child
+}
+
+; CHECK-LABEL: @reads_and_returns_it(ptr %p)
+define internal ptr @reads_and_returns_it(ptr %p) {
+  call void @bsan.read(ptr %p, i64 4)
+  ret ptr %p
 }

@@ -14,7 +14,7 @@ use crate::journal::{Journal, key};
 use crate::list::{Break, Part};
 use crate::patch::Patched;
 use crate::suites;
-use crate::trial::{Baseline, Trial};
+use crate::trial::{Baseline, Kind, Trial};
 
 pub struct Campaign<'a> {
     pub breaks: Vec<&'a Break>,
@@ -135,8 +135,10 @@ impl<'a> Campaign<'a> {
                     let Some(failure) = trial.failure_with(&one.name, baseline)? else {
                         return Ok(None);
                     };
-                    // A test that comes and goes proves nothing.
-                    Ok(trial.failure_with("nothing", baseline)?.is_none().then_some(failure))
+                    // A program that fails now and then proves nothing. Other tests have fixed seeds.
+                    let is_unsteady = matches!(trial.kind, Kind::Case { .. })
+                        && trial.failure_with("nothing", baseline)?.is_some();
+                    Ok((!is_unsteady).then_some(failure))
                 })?;
                 if let Some(failure) = failure {
                     println!("caught     {}: {} ({failure})", one.name, trial.name);
