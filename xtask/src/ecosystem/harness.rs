@@ -71,6 +71,8 @@ impl Harness<'_> {
     fn command(&self) -> Command {
         let mut command = Command::new(self.program);
         command.current_dir(self.package).env("CARGO_MANIFEST_DIR", self.package);
+        // Otherwise a report would look like any other failure of its test.
+        command.env("BSAN_OPTIONS", "halt_on_error=1");
         command.env("NO_COLOR", "1").env_remove("RUST_BACKTRACE").stdin(Stdio::null());
         command
     }
