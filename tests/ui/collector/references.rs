@@ -12,6 +12,6 @@ fn main() {
     let block = Box::new(1);
     keep(&block);
     drop(block);
-    (0..200).for_each(|round| drop(std::hint::black_box(vec![round; 50])));
+    (0..10).for_each(|round| drop(std::hint::black_box(vec![round; 50])));
     assert_eq!(unsafe { *KEPT }, 1); //~ ERROR: use after free
 }

@@ -68,9 +68,13 @@ static void copy_from_a_page_with_no_pointers(void) {
 
 static jmp_buf landing;
 
+APART void fill(int **places, int count, int *pointer) {
+    for (int index = 0; index < count; index++) places[index] = pointer;
+}
+
 APART void litter_and_jump(int *pointer) {
-    int *volatile frame[400];
-    for (int index = 0; index < 400; index++) frame[index] = pointer;
+    int *frame[400];
+    fill(frame, 400, pointer);
     longjmp(landing, 1);
 }
 

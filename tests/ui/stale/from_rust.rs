@@ -9,6 +9,8 @@ unsafe extern "C" {
     fn put_in_a_new_block(flipped: usize) -> *mut *mut i32;
     fn remember_holder(holder: *mut *mut *mut i32);
     fn assign_behind_remembered(pointer: *mut i32);
+    fn remember_inside(holder: &*mut *mut i32);
+    fn assign_remembered(pointer: *mut i32);
     fn look_at(pointer: *const i32);
 }
 
@@ -18,9 +20,13 @@ fn put_box(place: &mut *mut i32) {
 }
 
 #[inline(never)]
-fn set(value: &mut i32) {
-    *value = 1;
-    black_box(());
+fn put_reborrow(place: &mut *mut i32, value: &mut i32) {
+    *place = value;
+}
+
+#[inline(never)]
+fn put_view(place: *mut *mut i32, view: &i32) {
+    unsafe { *place = (view as *const i32).cast_mut() };
 }
 
 fn freed_box_is_reused() {
@@ -34,13 +40,31 @@ fn freed_box_is_reused() {
 
 /// The stale word is a shared reference's, and the write is through its child.
 fn stale_word_is_reborrowed() {
-    let (value, place) = (Box::into_raw(Box::new(0)), Box::into_raw(Box::new(std::ptr::null_mut())));
+    let value = Box::into_raw(Box::new(0));
+    let place = Box::into_raw(Box::new(std::ptr::null_mut()));
     let holder = Box::into_raw(Box::new(place));
     unsafe {
         remember_holder(holder);
-        *place = (&*value as *const i32).cast_mut();
+        put_view(place, &*value);
         assign_behind_remembered(value);
-        set(&mut **place);
+        let mut child = std::ptr::null_mut();
+        put_reborrow(&mut child, &mut **place);
+        *child = 1;
+        assert_eq!(*value, 1);
+    }
+}
+
+/// The memory in which the library saw the place's address is gone by then.
+fn place_was_shown_behind_a_shared_reference() {
+    let value = Box::into_raw(Box::new(0));
+    let place = Box::into_raw(Box::new(std::ptr::null_mut()));
+    unsafe {
+        let holder = Box::new(place);
+        remember_inside(&holder);
+        drop(holder);
+        put_view(place, &*value);
+        assign_remembered(value);
+        **place = 1;
         assert_eq!(*value, 1);
     }
 }
@@ -56,4 +80,9 @@ fn pointer_behind_a_shared_reference() {
     }
 }
 
-cases![freed_box_is_reused, stale_word_is_reborrowed, pointer_behind_a_shared_reference];
+cases![
+    freed_box_is_reused,
+    stale_word_is_reborrowed,
+    place_was_shown_behind_a_shared_reference,
+    pointer_behind_a_shared_reference,
+];

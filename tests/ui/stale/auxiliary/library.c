@@ -21,6 +21,8 @@ void put_in_a_frame(void (*callback)(int **), uintptr_t flipped) {
 }
 
 void remember(int **place) { remembered = place; }
+void remember_inside(int **const *holder) { remembered = *holder; }
+void assign_remembered(int *pointer) { *remembered = pointer; }
 void renew_remembered(void) {
     free(*remembered);
     *remembered = malloc(sizeof(int));
