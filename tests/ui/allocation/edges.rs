@@ -63,6 +63,11 @@ fn byte_after_a_cell_is_written() {
     unsafe { *(view as *const Mixed).cast::<u8>().cast_mut().add(1) = 1 }; //~ ERROR: shared reference
 }
 
+fn step_one_byte_beyond_the_end() {
+    keep(Box::leak(Box::new(0)));
+    unsafe { KEPT = KEPT.add(std::hint::black_box(2)) }; //~ ERROR: out-of-bounds
+}
+
 fn local_ends_while_another_thread_holds_it() {
     static IS_HELD: AtomicBool = AtomicBool::new(false);
     #[inline(never)]
@@ -88,5 +93,6 @@ cases![
     freed_without_provenance,
     invalidated_reference_is_only_reborrowed,
     byte_after_a_cell_is_written,
+    step_one_byte_beyond_the_end,
     local_ends_while_another_thread_holds_it,
 ];
