@@ -58,7 +58,9 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
         any_protected |= is_protected;
         // The library hands `&Global` and empty closures through every layer, and never uses them.
         let is_empty = call.operand(1).is_zero() && pointees.is_sized(call);
-        if doubtful.contains(&call) || (body.is_library && is_empty) {
+        // rustc may take a variant with no field for one with a reference, and retag nothing.
+        let is_absent = call.operand(0).is_undefined();
+        if doubtful.contains(&call) || is_absent || (body.is_library && is_empty) {
             call.replace_with(call.operand(0));
             call.erase();
             continue;
