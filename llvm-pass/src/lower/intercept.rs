@@ -48,7 +48,7 @@ fn redirect_allocator(module: Module, allocator: Value, name: &str) {
         let ty = call.ty().function(&arguments.iter().map(|value| value.ty()).collect::<Vec<_>>());
         let interceptor = module.function(name).unwrap_or_else(|| module.add_function(name, ty));
         interceptor.add(Position::Function, "nonlazybind");
-        Builder::replace_call(call, ty, interceptor, &arguments);
+        Builder::replace_call(call, ty, interceptor, &arguments).add(Position::Function, "nomerge");
     }
 }
 
