@@ -2,18 +2,18 @@
 include!("../../support/cases.rs");
 
 unsafe extern "C" {
-    fn getcwd(buffer: *mut u8, size: usize) -> *mut u8;
+    fn pipe(ends: *mut i32) -> i32;
 }
 
 fn faulty() {
-    let path = [0u8; 4096];
-    unsafe { getcwd(path.as_ptr().cast_mut(), 4096) }; //~ ERROR: write through a pointer derived from a shared reference
+    let ends = [0; 2];
+    unsafe { pipe(ends.as_ptr().cast_mut()) }; //~ ERROR: write through a pointer derived from a shared reference
 }
 
 fn repaired() {
-    let mut path = [0u8; 4096];
-    unsafe { getcwd(path.as_mut_ptr(), 4096) };
-    assert_eq!(path[0], b'/');
+    let mut ends = [0; 2];
+    unsafe { pipe(ends.as_mut_ptr()) };
+    assert_ne!(ends[0], ends[1]);
 }
 
 cases![faulty, repaired];
