@@ -13,7 +13,7 @@ struct Header {
 /// Covers dangling-3: field projection with no provenance.
 fn projection_of_null() {
     let header = ptr::null::<Header>();
-    let _ = unsafe { &raw const (*header).length }; //~ ERROR: pointer arithmetic
+    let _ = unsafe { &raw const (*header).length }; //~ ERROR: null
 }
 
 cases![projection_of_null];
