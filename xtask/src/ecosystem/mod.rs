@@ -115,7 +115,10 @@ fn run_suite(suite: &Suite, package: &Path, plain: Option<&Run>, options: &Optio
 
     let mut run = Run { commit: crate::stats::commit(), ..Run::default() };
     let before = harness::cpu_of_children();
-    let programs = build::tests(suite, package, mode, &options.directory, &log)?;
+    let mut programs = build::tests(suite, package, mode, &options.directory, &log)?;
+    while source::stand_in_for_missing(package, &String::from_utf8_lossy(&fs::read(&log)?))? {
+        programs = build::tests(suite, package, mode, &options.directory, &log)?;
+    }
     run.build_seconds = (harness::cpu_of_children() - before).as_secs_f64();
 
     for (target, program) in &programs {

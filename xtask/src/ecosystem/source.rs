@@ -1,7 +1,7 @@
 //! Makes a copy of a crate in which its own tests can be built.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -49,6 +49,39 @@ pub fn prepare(suite: &Suite, directory: &Path) -> Result<PathBuf> {
     Ok(package)
 }
 
+/// Crates are often published without some files of their tests. Puts comments in place of each
+/// file that a build's log misses, so that the other tests build. Returns whether there was one.
+pub fn stand_in_for_missing(package: &Path, log: &str) -> Result<bool> {
+    let names = log.lines().filter_map(|line| {
+        let data = || line.strip_prefix("error: couldn't read `")?.split_once("`: No such file");
+        data().or_else(|| line.split_once(", create file \"")?.1.split_once('"'))
+    });
+    let mut is_changed = false;
+    for path in names.filter_map(|(name, _)| inside(package, Path::new(name))) {
+        if !path.exists() {
+            fs::create_dir_all(path.with_file_name(""))?;
+            let line = |number| format!("// Line {number} stands in for what was not published.\n");
+            fs::write(path, (0..1000).map(line).collect::<String>())?;
+            is_changed = true;
+        }
+    }
+    Ok(is_changed)
+}
+
+/// None if the name leads out of the package.
+fn inside(package: &Path, name: &Path) -> Option<PathBuf> {
+    let mut path = PathBuf::new();
+    for component in name.components() {
+        match component {
+            Component::Normal(part) => path.push(part),
+            Component::ParentDir if path.pop() => {}
+            Component::CurDir => {}
+            _ => return None,
+        }
+    }
+    Some(package.join(path))
+}
+
 /// Has cargo fetch the crate from the user's registry.
 fn download(suite: &Suite, scratch: &Path) -> Result<PathBuf> {
     #[derive(Deserialize)]
@@ -91,6 +124,14 @@ fn trim(manifest: &mut Table, without: &[String]) {
             }
         }
     }
+    if let Some(Value::Table(features)) = manifest.get_mut("features") {
+        let is_unwanted = |item: &str| {
+            without.iter().any(|name| item == name || item.split(['/', '?']).next() == Some(name))
+        };
+        for items in features.iter_mut().filter_map(|(_, items)| items.as_array_mut()) {
+            items.retain(|item| !item.as_str().is_some_and(is_unwanted));
+        }
+    }
     let drop_unwanted = |section: &mut Table| {
         if let Some(Value::Table(dependencies)) = section.get_mut("dev-dependencies") {
             dependencies.retain(|name, _| !without.iter().any(|unwanted| unwanted == name));
@@ -102,5 +143,30 @@ fn trim(manifest: &mut Table, without: &[String]) {
             .iter_mut()
             .filter_map(|(_, section)| section.as_table_mut())
             .for_each(drop_unwanted);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_files_inside_the_package_get_stand_ins() {
+        let directory = tempfile::tempdir().unwrap();
+        let package = &directory.path().join("package");
+        let missing = |name| format!("error: couldn't read `{name}`: No such file or directory\n");
+        let log = missing("src/../assets/a.txt") + &missing("src/../../b.txt");
+        assert!(stand_in_for_missing(package, &log).unwrap());
+        assert!(package.join("assets/a.txt").exists());
+        assert!(!directory.path().join("b.txt").exists());
+        assert!(!stand_in_for_missing(package, &log).unwrap());
+    }
+
+    #[test]
+    fn features_lose_what_is_left_out() {
+        let text = "features.all = ['std', 'a/x', 'a?/y', 'ab/x', 'b/x', 'b/y']";
+        let mut manifest: Table = toml::from_str(text).unwrap();
+        trim(&mut manifest, &["a".into(), "b/x".into()]);
+        assert_eq!(manifest["features"]["all"], vec!["std", "ab/x", "b/y"].into());
     }
 }
