@@ -368,7 +368,7 @@ impl Tree {
         let clock_moved = self.tick(history, via, &bytes);
         let time = self.root.epoch.get();
         let leaf = history.leaf_bytes(&bytes, time);
-        for entry in leaf.states.entries.iter().filter(|entry| entry.mask & leaf.mask != 0) {
+        for entry in leaf.states.entries().filter(|entry| entry.mask & leaf.mask != 0) {
             if !follows_writer(via, &entry.state) {
                 let these = Bytes::Mask { base: leaf.base, mask: entry.mask & leaf.mask };
                 self.write_state(local, via, &entry.state, &these, Some(mark))?;

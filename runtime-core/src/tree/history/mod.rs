@@ -3,16 +3,18 @@
 //! A leaf covers 64 bytes, with one entry for each set of them that share a state, so strided writes
 //! stay small. Above the leaves is a radix tree, in which a span with one state has no children.
 
+mod mark;
 mod search;
 mod span;
 mod states;
 
 use std::ops::{ControlFlow, Range};
 
+pub use mark::Mark;
 use search::Search;
 pub use span::LEAF;
 use span::{At, Body, FAN, FAN_SHIFT, LEAF_SHIFT, Span};
-pub use states::{Bytes, Mark, State, States};
+pub use states::{Bytes, State, States};
 
 use super::access::Vouched;
 use super::exposure::Exposure;
@@ -92,8 +94,12 @@ impl History {
     fn descend(&mut self, bytes: &Range<usize>) -> (&mut Span, At) {
         let (mut at, mut span) = (self.at(), &mut self.top);
         let differing = bytes.start ^ (bytes.end - 1);
-        while matches!(span.body, Body::Children(_)) && differing >> (at.shift - FAN_SHIFT) == 0 {
-            let Body::Children(children) = &mut span.body else { unreachable!("it was tested") };
+        while matches!(span.body, Body::Children(Some(_)))
+            && differing >> (at.shift - FAN_SHIFT) == 0
+        {
+            let Body::Children(Some(children)) = &mut span.body else {
+                unreachable!("it was tested")
+            };
             at.shift -= FAN_SHIFT;
             span = &mut children[(bytes.start >> at.shift) % FAN];
         }
@@ -131,7 +137,7 @@ impl History {
             shift -= FAN_SHIFT;
             span = &mut span.split(time)[(leaf >> shift) % FAN];
         }
-        span.own_states(time)
+        span.states(time)
     }
 
     /// The bytes lie in one leaf.

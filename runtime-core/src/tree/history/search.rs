@@ -44,16 +44,17 @@ impl<F: FnMut(&State, Bytes) -> bool> Search<F> {
 
     #[inline(always)]
     fn leaf(&mut self, states: &States, at: At, bytes: Range<usize>) {
-        self.budget = self.budget.saturating_sub(1 + states.entries.len());
         let core = overlap(&self.core, &bytes);
         let wanted = at.mask(&bytes) & !if core.is_empty() { 0 } else { at.mask(&core) };
-        let mut loud = 0;
-        for entry in &states.entries {
+        let (mut loud, mut visits) = (0, 1);
+        for entry in states.entries() {
+            visits += 1;
             let mask = entry.mask & wanted;
             if mask != 0 && !(self.is_quiet)(&entry.state, Bytes::Mask { base: at.base, mask }) {
                 loud |= mask;
             }
         }
+        self.budget = self.budget.saturating_sub(visits);
         // Only the nearest loud byte on each side counts.
         let below = self.core.start.saturating_sub(at.base) as u32;
         let above = loud & u64::MAX.unbounded_shl(below);
@@ -69,13 +70,16 @@ impl<F: FnMut(&State, Bytes) -> bool> Search<F> {
     fn above_leaves(&mut self, span: &Span, at: At, bytes: Range<usize>) {
         self.budget = self.budget.saturating_sub(1);
         match &span.body {
-            Body::Unwritten => {}
+            Body::Children(None) => {}
             Body::States(whole) => {
-                if !(self.is_quiet)(&whole.entries[0].state, Bytes::Range(bytes.clone())) {
+                if whole
+                    .only()
+                    .is_some_and(|last| !(self.is_quiet)(last, Bytes::Range(bytes.clone())))
+                {
                     self.exclude(bytes);
                 }
             }
-            Body::Children(children) => {
+            Body::Children(Some(children)) => {
                 // Nearest first, since whatever is loud there spares the search beyond it.
                 let nearest =
                     at.indices(&(self.core.start.clamp(bytes.start, bytes.end - 1)..bytes.end));

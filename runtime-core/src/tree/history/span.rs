@@ -1,7 +1,6 @@
 //! The radix tree above the leaves.
 
 use std::ops::{ControlFlow, Range};
-use std::rc::Rc;
 
 use super::states::{Bytes, State, States};
 use crate::node::Valid;
@@ -19,13 +18,17 @@ pub struct Span {
     pub body: Body,
 }
 
-#[derive(Default)]
 pub enum Body {
-    #[default]
-    Unwritten,
     /// A leaf, or a larger span with one state. The parts of a span that was split share them.
-    States(Rc<States>),
-    Children(Box<[Span; FAN]>),
+    States(States),
+    /// None if nothing here has been written. A variant for that would make each span larger.
+    Children(Option<Box<[Span; FAN]>>),
+}
+
+impl Default for Body {
+    fn default() -> Self {
+        Self::Children(None)
+    }
 }
 
 /// Where a span lies.
@@ -75,11 +78,13 @@ impl Span {
     /// Its children, for a write at `time`.
     #[inline(always)]
     pub fn split(&mut self, time: u64) -> &mut [Span; FAN] {
-        if !matches!(self.body, Body::Children(_)) {
+        if !matches!(self.body, Body::Children(Some(_))) {
             self.make_children();
         }
         self.latest = self.latest.max(time);
-        let Body::Children(children) = &mut self.body else { unreachable!("it was just split") };
+        let Body::Children(Some(children)) = &mut self.body else {
+            unreachable!("it was just split")
+        };
         children
     }
 
@@ -89,26 +94,23 @@ impl Span {
         if let Body::States(whole) = &self.body {
             children.fill_with(|| Span { latest: self.latest, body: Body::States(whole.clone()) });
         }
-        self.body = Body::Children(children);
+        self.body = Body::Children(Some(children));
     }
 
     /// The states of a leaf, for a write at `time`.
     #[inline(always)]
-    pub fn own_states(&mut self, time: u64) -> &mut States {
-        if !matches!(&self.body, Body::States(states) if Rc::strong_count(states) == 1) {
-            self.make_own_states();
+    pub fn states(&mut self, time: u64) -> &mut States {
+        if !matches!(self.body, Body::States(_)) {
+            self.make_states();
         }
         self.latest = self.latest.max(time);
         let Body::States(states) = &mut self.body else { unreachable!("they were just made") };
-        Rc::get_mut(states).expect("they were just made its own")
+        states
     }
 
     #[inline(never)]
-    fn make_own_states(&mut self) {
-        match &mut self.body {
-            Body::States(shared) => *shared = Rc::new(States::clone(shared)),
-            body => *body = Body::States(Rc::default()),
-        }
+    fn make_states(&mut self) {
+        self.body = Body::States(States::default());
     }
 
     #[inline(always)]
@@ -119,17 +121,18 @@ impl Span {
         visit: &mut impl FnMut(&State, Bytes) -> Verdict<Option<State>>,
     ) -> Verdict<usize> {
         let Body::States(states) = &mut self.body else { return Ok(0) };
-        let (wanted, count) = (at.mask(bytes), states.entries.len());
-        for index in 0..count {
-            let entry = &states.entries[index];
-            let mask = entry.mask & wanted;
+        let (mut unseen, mut index) = (at.mask(bytes), 0);
+        while let Some(entry) = states.get(index).filter(|_| unseen != 0) {
+            let mask = entry.mask & unseen;
+            unseen ^= mask;
             if mask != 0
                 && let Some(state) = visit(&entry.state, Bytes::Mask { base: at.base, mask })?
             {
-                Rc::make_mut(states).change(index, mask, state);
+                states.change(index, mask, state);
             }
+            index += 1;
         }
-        Ok(count)
+        Ok(index)
     }
 
     pub fn update(
@@ -140,14 +143,15 @@ impl Span {
         visit: &mut impl FnMut(&State, Bytes) -> Verdict<Option<State>>,
     ) -> Verdict<usize> {
         match &mut self.body {
-            Body::Unwritten => Ok(0),
+            Body::Children(None) => Ok(0),
             Body::States(whole) => {
-                if let Some(state) = visit(&whole.entries[0].state, Bytes::Range(bytes.clone()))? {
+                let last = whole.only().expect("a span above the leaves has one state");
+                if let Some(state) = visit(last, Bytes::Range(bytes.clone()))? {
                     self.write(at, bytes, state, &mut None);
                 }
                 Ok(1)
             }
-            Body::Children(children) => {
+            Body::Children(Some(children)) => {
                 let (mut visits, known) = (1, valid.time_for(bytes));
                 for index in at.indices(bytes) {
                     if children[index % FAN].latest <= known {
@@ -173,14 +177,14 @@ impl Span {
         at: At,
         bytes: &Range<usize>,
         state: State,
-        whole: &mut Option<Rc<States>>,
+        whole: &mut Option<States>,
     ) {
         let bytes = overlap(bytes, &at.range());
         if bytes == at.range() {
-            let whole = whole.get_or_insert_with(|| Rc::new(States::whole(state)));
+            let whole = whole.get_or_insert_with(|| States::whole(state));
             *self = Span { latest: state.time, body: Body::States(whole.clone()) };
         } else if at.is_leaf() {
-            self.own_states(state.time).write(at.mask(&bytes), state);
+            self.states(state.time).write(at.mask(&bytes), state);
         } else {
             let children = self.split(state.time);
             for index in at.indices(&bytes) {
@@ -196,23 +200,22 @@ impl Span {
 
     fn rewrite_newer(&mut self, time: u64, map: &mut impl FnMut(State) -> Option<State>) -> usize {
         match &mut self.body {
-            Body::Unwritten => 0,
+            Body::Children(None) => 0,
             Body::States(states) => {
-                let (visits, states) = (1 + states.entries.len(), Rc::make_mut(states));
-                states.rewrite(time, map);
-                match states.entries.iter().map(|entry| entry.state.time).max() {
+                let visits = 1 + states.rewrite(time, map);
+                match states.entries().map(|entry| entry.state.time).max() {
                     Some(latest) => self.latest = latest,
                     None => *self = Span::default(),
                 }
                 visits
             }
-            Body::Children(children) => {
+            Body::Children(Some(children)) => {
                 let visits: usize = children.iter_mut().map(|child| child.rewrite(time, map)).sum();
                 self.latest = children.iter().map(|child| child.latest).max().unwrap_or(0);
                 let only = |span: &Span| match &span.body {
-                    Body::Unwritten => Some(None),
-                    Body::States(states) => states.only().map(Some),
-                    Body::Children(_) => None,
+                    Body::Children(None) => Some(None),
+                    Body::States(states) => states.only().copied().map(Some),
+                    Body::Children(Some(_)) => None,
                 };
                 if children.iter().all(|child| child.latest == self.latest)
                     && let Some(first) = only(&children[0])
@@ -232,15 +235,13 @@ impl Span {
         visit: &mut impl FnMut(&State, Bytes) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         match &self.body {
-            Body::States(states) if self.latest > time => states
-                .entries
-                .iter()
-                .filter(|entry| entry.state.time > time)
-                .try_for_each(|entry| {
+            Body::States(states) if self.latest > time => {
+                states.entries().filter(|entry| entry.state.time > time).try_for_each(|entry| {
                     let mask = Bytes::Mask { base: at.base, mask: entry.mask };
                     visit(&entry.state, if at.is_leaf() { mask } else { Bytes::Range(at.range()) })
-                }),
-            Body::Children(children) if self.latest > time => {
+                })
+            }
+            Body::Children(Some(children)) if self.latest > time => {
                 let mut spans = children.iter().enumerate();
                 spans.try_for_each(|(index, child)| child.visit_newer(at.child(index), time, visit))
             }

@@ -1,30 +1,12 @@
 //! The last writes to the bytes of one leaf.
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use smallvec::SmallVec;
-
+use super::Mark;
 use crate::node::Id;
-use crate::violation::{Action, Event, Place};
 
-/// An [`Event`] in one word. Sites are aligned, which leaves two bits for the action.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Mark(usize);
-
-impl Mark {
-    const ACTIONS: [Action; 4] = [Action::Read, Action::Retag, Action::Write, Action::Release];
-
-    #[inline(always)]
-    pub fn new(action: Action, place: Place) -> Self {
-        Self(place.0 | Self::ACTIONS.iter().position(|&known| known == action).unwrap_or(2))
-    }
-
-    pub fn event(self) -> Event {
-        Event { action: Self::ACTIONS[self.0 & 3], place: Place(self.0 & !3) }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct State {
     pub writer: Id,
     pub tip: Id,
@@ -67,58 +49,91 @@ impl Bytes {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Entry {
     pub mask: u64,
     pub state: State,
 }
 
-/// Bytes with no entry have not been written since the allocation's oldest node was born.
-#[derive(Default)]
-pub struct States {
-    pub entries: SmallVec<[Entry; 2]>,
+/// Bytes with no entry have not been written since the allocation's oldest node was born. The entries
+/// in use come first, and the others have empty masks. A clone shares them until one is changed.
+#[derive(Clone)]
+pub struct States(Rc<[Entry]>);
+
+/// There are few sizes, because a block that is outgrown can be used again only at its own.
+fn room_for(count: usize) -> usize {
+    if count <= 2 { 2 } else { count.next_power_of_two().max(8) }
 }
 
-impl Clone for States {
-    fn clone(&self) -> Self {
-        Self { entries: SmallVec::from_slice(&self.entries) }
+impl Default for States {
+    #[inline(always)]
+    fn default() -> Self {
+        Self(Rc::new([Entry::default(); 2]))
     }
 }
 
 impl States {
     pub fn whole(state: State) -> Self {
-        let mut states = Self::default();
-        states.entries.push(Entry { mask: u64::MAX, state });
-        states
+        Self(Rc::new([Entry { mask: u64::MAX, state }, Entry::default()]))
+    }
+
+    #[inline(always)]
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.0.iter().take_while(|entry| entry.mask != 0)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<&Entry> {
+        self.0.get(index).filter(|entry| entry.mask != 0)
     }
 
     /// The state of every byte, if they have the same.
-    pub fn only(&self) -> Option<State> {
-        if let [Entry { mask: u64::MAX, state }] = self.entries[..] { Some(state) } else { None }
+    #[inline(always)]
+    pub fn only(&self) -> Option<&State> {
+        self.0.first().filter(|entry| entry.mask == u64::MAX).map(|entry| &entry.state)
+    }
+
+    #[inline(always)]
+    fn own(&mut self) -> &mut [Entry] {
+        if Rc::get_mut(&mut self.0).is_none() {
+            self.resize(self.0.len());
+        }
+        Rc::get_mut(&mut self.0).expect("they were just made its own")
+    }
+
+    #[inline(never)]
+    fn resize(&mut self, room: usize) {
+        self.0 = (0..room).map(|index| self.0.get(index).copied().unwrap_or_default()).collect();
+    }
+
+    /// `index` is at most the number of entries in use.
+    #[inline(always)]
+    fn put(&mut self, index: usize, entry: Entry) {
+        if index == self.0.len() {
+            self.resize(room_for(index + 1));
+        }
+        self.own()[index] = entry;
     }
 
     /// Gives some bytes of an entry another state, of the same time.
     pub fn change(&mut self, index: usize, mask: u64, state: State) {
-        let entry = &mut self.entries[index];
+        let entry = &mut self.own()[index];
         if mask == entry.mask {
             entry.state = state;
             return;
         }
         entry.mask &= !mask;
-        match self.entries.iter_mut().find(|entry| entry.state == state) {
-            Some(entry) => entry.mask |= mask,
-            None => self.entries.push(Entry { mask, state }),
-        }
+        let place = self.entries().take_while(|entry| entry.state != state).count();
+        let mask = mask | self.get(place).map_or(0, |equal| equal.mask);
+        self.put(place, Entry { mask, state });
     }
 
     /// Returns the bytes whose state is now like the new one.
     #[inline(always)]
     pub fn write(&mut self, mask: u64, state: State) -> u64 {
-        let (mut alike, mut unplaced) = (mask, mask);
-        let entries = &mut self.entries[..];
-        let (mut index, mut count) = (0, entries.len());
-        while index < count {
-            let entry = &mut entries[index];
+        let (mut alike, mut unplaced, mut emptied) = (mask, mask, 0_u64);
+        let (entries, mut count) = (self.own(), 0);
+        for entry in entries.iter_mut().take_while(|entry| entry.mask != 0) {
             entry.mask &= !mask;
             if entry.state.is_like(&state) {
                 alike |= entry.mask;
@@ -126,31 +141,32 @@ impl States {
                     entry.mask |= std::mem::take(&mut unplaced);
                 }
             }
-            if entry.mask != 0 {
-                index += 1;
-            } else {
-                count -= 1;
-                entries[index] = entries[count];
-            }
-        }
-        if unplaced != 0 && count < entries.len() {
-            entries[count] = Entry { mask, state };
+            emptied |= u64::from(entry.mask == 0) << count;
             count += 1;
-        } else if unplaced != 0 {
-            self.entries.push(Entry { mask, state });
+        }
+        if unplaced != 0 && emptied == 0 {
+            self.put(count, Entry { mask, state });
             return alike;
         }
-        if count < self.entries.len() {
-            self.entries.truncate(count);
+        if unplaced != 0 {
+            entries[emptied.trailing_zeros() as usize] = Entry { mask, state };
+            emptied &= emptied - 1;
+        }
+        while let Some(gap) = emptied.checked_ilog2() {
+            (count, emptied) = (count - 1, emptied ^ 1 << gap);
+            entries[gap as usize] = entries[count];
+            entries[count].mask = 0;
         }
         alike
     }
 
     /// Passes each state newer than `time` through `map`, which may drop it, and merges equal ones.
-    pub fn rewrite(&mut self, time: u64, map: &mut impl FnMut(State) -> Option<State>) {
-        let (entries, mut kept) = (&mut self.entries[..], 0);
-        for index in 0..entries.len() {
-            let Entry { mask, state } = entries[index];
+    /// Returns how many there were.
+    pub fn rewrite(&mut self, time: u64, map: &mut impl FnMut(State) -> Option<State>) -> usize {
+        let (entries, mut count, mut kept) = (self.own(), 0, 0);
+        while let Some(entry) = entries.get_mut(count).filter(|entry| entry.mask != 0) {
+            let (mask, state) = (std::mem::take(&mut entry.mask), entry.state);
+            count += 1;
             let Some(state) = (if state.time > time { map(state) } else { Some(state) }) else {
                 continue;
             };
@@ -159,9 +175,9 @@ impl States {
                 None => (entries[kept], kept) = (Entry { mask, state }, kept + 1),
             }
         }
-        self.entries.truncate(kept);
-        if self.entries.spilled() && kept <= self.entries.capacity() / 2 {
-            self.entries.shrink_to_fit();
+        if kept > 0 && room_for(kept) < entries.len() {
+            self.resize(room_for(kept));
         }
+        count
     }
 }
