@@ -21,6 +21,13 @@ impl Provenance {
     pub const WILDCARD: Self = Self(2 * Self::STRIDE as u64);
     /// The words above, whose headers the wrapper sets up. All of them count as seen.
     pub const RESERVED: [Self; 3] = [Self::UNKNOWN, Self::NONE, Self::WILDCARD];
+    /// Rust wrote the pointer's bytes as an integer. Only memory that no cast could reach is barred
+    /// to it. It locates the header of [`Self::UNKNOWN`], and is treated alike wherever it is not named.
+    pub const STRIPPED: Self = Self(1 << 32);
+
+    pub const fn names_node(self) -> bool {
+        self.0 as u32 >= Self::RESERVED.len() as u32 * Self::STRIDE
+    }
 
     /// The address of the [`NodeHeader`] that this word locates.
     pub const fn header(self) -> usize {

@@ -22,4 +22,7 @@ pub struct Site {
 impl Site {
     /// Added to the site of a read that stands for a retag which the pass removed.
     pub const REBORROW: usize = 1;
+    /// Added to the site of a read whose bytes must all be initialised.
+    pub const VALUE: usize = 2;
+    pub const FLAGS: usize = Self::REBORROW | Self::VALUE;
 }

@@ -18,7 +18,7 @@ const OUTLINED_PREFIX: &str = "__bsan_fast_";
 
 /// The fast paths with branches, which cost the code generator most, with their result and
 /// parameters. Outside small loops they are called, with a convention that spares the registers.
-const OUTLINED: [(&str, &str, &str); 14] = [
+const OUTLINED: [(&str, &str, &str); 15] = [
     ("read", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("write", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("read_any", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
@@ -32,6 +32,7 @@ const OUTLINED: [(&str, &str, &str); 14] = [
     ("wake_if_wildcard", "void", "ptr %0, i64 %1, i64 %2"),
     ("leave_if", "void", "i1 %0, i64 %1, i32 %2, ptr %3"),
     ("clear_word", "void", "i64 %0"),
+    ("strip", "void", "i64 %0"),
     ("global", "i64", "ptr %0, i64 %1, i64 %2, i64 %3, ptr %4"),
 ];
 /// A loop with more fast paths than this is not small.
@@ -128,6 +129,7 @@ fn source() -> String {
         ("ROOT", offset_of!(NodeHeader, root)),
         ("DEFERRED_ROOT", offset_of!(Deferred, root)),
         ("WILDCARD", Provenance::WILDCARD.0 as usize),
+        ("STRIPPED", Provenance::STRIPPED.0 as usize),
         ("STACK_START", offset_of!(Thread, stack_start)),
         ("STACK_SIZE", offset_of!(Thread, stack_size)),
         ("THREAD_SIZE", size_of::<Thread>()),

@@ -157,9 +157,10 @@ define linkonce_odr void @bsan.fast.store_local(i64 %address, i64 %value, i64 %w
 
 define linkonce_odr void @bsan.fast.store(i64 %address, i64 %value, i64 %word) {
   %card = call i8 @bsan.fast.card(i64 %address)
-  %card.wide = zext i8 %card to i64
-  %either = or i64 %card.wide, %word
-  %matters = icmp ne i64 %either, 0
+  %card.wide = zext i8 %card to i32
+  %node.offset = trunc i64 %word to i32
+  %either = or i32 %card.wide, %node.offset
+  %matters = icmp ne i32 %either, 0
   br i1 %matters, label %store, label %done
 store:
   call void @bsan.fast.store_local(i64 %address, i64 %value, i64 %word)
@@ -209,6 +210,21 @@ done:
 
 define linkonce_odr void @bsan.fast.clear_word(i64 %address) {
   call void @bsan.fast.clear_words(i64 %address, i64 1)
+  ret void
+}
+
+; Follows the store of an integer to some of a word's bytes.
+define linkonce_odr void @bsan.fast.strip(i64 %address) {
+  %card = call i8 @bsan.fast.card(i64 %address)
+  %empty = icmp eq i8 %card, 0
+  br i1 %empty, label %done, label %strip
+strip:
+  %aligned = and i64 %address, -8
+  %place = inttoptr i64 %aligned to ptr
+  %value = load volatile i64, ptr %place
+  call void @bsan.fast.store_local(i64 %address, i64 %value, i64 $STRIPPED$)
+  br label %done
+done:
   ret void
 }
 

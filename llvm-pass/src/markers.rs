@@ -106,6 +106,12 @@ pub const VARIABLE_NOTE: &str = "bsan.name";
 
 /// On a store: it only puts a retagged pointer back in its place.
 pub const RETAG_NOTE: &str = "bsan.retagged";
+/// On a store: Rust writes an integer through a raw pointer, perhaps over a pointer's bytes.
+pub const INTEGER_NOTE: &str = "bsan.integer";
+/// On a read: its bytes must all be initialised.
+pub const VALUE_NOTE: &str = "bsan.value";
+/// On a check: it is Rust's, and volatile, so it needs no provenance outside Rust's own memory.
+pub const VOLATILE_NOTE: &str = "bsan.volatile";
 /// On an `i64` atomic operation: it works on a pointer.
 pub const POINTER_NOTE: &str = "bsan.pointer";
 

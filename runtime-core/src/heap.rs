@@ -75,8 +75,8 @@ pub fn check_free(
     let is_laid_out = |align| {
         request.align == 0 || align == 0 || (request.size, request.align) == (tree.size(), align)
     };
-    let is_unchecked = family == Family::Unchecked || request.family == Family::Unchecked;
-    if !is_unchecked && (family != request.family || !is_laid_out(tree.root.align())) {
+    if family != Family::Unchecked && (family != request.family || !is_laid_out(tree.root.align()))
+    {
         return fault(Problem::mismatched_free(request));
     }
     match via {

@@ -109,5 +109,5 @@ fn stored_in(bytes: Range<usize>) -> impl Iterator<Item = Provenance> {
         .filter(has_shadow)
         .flat_map(move |page| (page.max(bytes.start & !7)..bytes.end.min(page + PAGE)).step_by(8))
         .map(word_at)
-        .filter(|word| !Provenance::RESERVED.contains(word))
+        .filter(|word| word.names_node())
 }

@@ -177,7 +177,7 @@ impl Harness {
     pub fn collect(&mut self, live: &[Provenance], major: bool) {
         let root = self.root;
         // A root that no node keeps would be freed.
-        let is_kept = live.iter().any(|word| !Provenance::RESERVED.contains(word));
+        let is_kept = live.iter().any(|word| word.names_node());
         let mark = || {
             live.iter()
                 .chain((!is_kept).then_some(&root))

@@ -138,6 +138,10 @@ pub enum Problem {
     NotExposed {
         cause: Option<Box<Problem>>,
     },
+    /// Reading a value from a place that was moved into a call, or that a call did not fill.
+    Uninitialised {
+        call: Place,
+    },
     /// Freeing something other than the start of a heap block.
     InvalidFree,
     /// Freeing with another allocator, size or alignment than the block was made with.

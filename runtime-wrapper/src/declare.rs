@@ -1,4 +1,4 @@
-//! The functions that `bsan.h` and the crate `bsan` declare.
+//! The functions that `bsan.h` and the crate `bsan` declare, and one that the pass calls in the same way.
 
 use bsan_abi::Provenance;
 
@@ -16,6 +16,7 @@ unsafe extern "C" {
     ) -> Provenance;
     safe fn __bsan_declare_end(address: usize, word: Provenance, is_borrow: bool) -> Provenance;
     safe fn __bsan_declare_reset(address: usize, size: usize, pool: Provenance);
+    safe fn __bsan_declare_vacant(address: usize, size: usize, place: Provenance);
     safe fn __bsan_find_outer(word: Provenance) -> Provenance;
     safe fn __bsan_show_tree(address: usize, word: Provenance);
 }
@@ -55,6 +56,9 @@ exported! {
     }
     fn __bsan_borrow_end(borrow: Pointer) -> () {
         with(borrow, |address, word| __bsan_declare_end(address, word, true));
+    }
+    fn __bsan_vacate(place: Pointer, size: usize) -> () {
+        __bsan_declare_vacant(place.address, size, place.provenance);
     }
     fn __bsan_outer_pointer(pointer: Pointer) -> Pointer {
         with(pointer, |_, word| __bsan_find_outer(word))

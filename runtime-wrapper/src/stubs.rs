@@ -37,6 +37,7 @@ defaults! {
     "__bsan_heap_request" "__bsan_heap_begin" "__bsan_heap_end" "__bsan_heap_check"
     "__bsan_expose" "__bsan_escape"
     "__bsan_declare_block" "__bsan_declare_borrow" "__bsan_declare_end" "__bsan_declare_reset"
+    "__bsan_declare_vacant"
     "__bsan_find_outer" "__bsan_show_tree" "__bsan_on_report" "__bsan_print_backtrace"
 }
 

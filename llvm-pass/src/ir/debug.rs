@@ -11,7 +11,7 @@ use super::{Value, bytes, text};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Location(pub(super) LLVMMetadataRef);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DebugType(Node);
 
 /// A source variable that lives at an address.
@@ -24,7 +24,7 @@ pub struct Variable {
 
 /// The C API has no getter for most fields, so they are read by their place among the operands, as
 /// LLVM's `DebugInfoMetadata.h` gives it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Node(LLVMContextRef, LLVMMetadataRef);
 
 impl Node {
@@ -112,6 +112,11 @@ impl Variable {
 impl DebugType {
     const BASE_TYPE: usize = 5;
     const ELEMENTS: usize = 6;
+    const EXTRA_DATA: usize = 6;
+
+    const MEMBER: u16 = 0x0d;
+    const STRUCTURE: u16 = 0x13;
+    const VARIANT_PART: u16 = 0x33;
 
     pub fn name<'a>(self) -> &'a str {
         text(|length| llvm!(LLVMDITypeGetName(self.0.1, length)))
@@ -142,14 +147,26 @@ impl DebugType {
 
     /// The members of a struct, in the order of their declaration.
     pub fn members(self) -> Vec<DebugType> {
-        const DW_TAG_STRUCTURE_TYPE: u16 = 0x13;
-        const DW_TAG_MEMBER: u16 = 0x0d;
+        self.elements(Self::STRUCTURE, Self::MEMBER)
+    }
+
+    /// The variants of an enum that has fields and no niche, each after the value of its tag.
+    pub fn tagged_variants(self) -> Option<Vec<(i64, DebugType)>> {
+        let part = self.elements(Self::STRUCTURE, Self::VARIANT_PART).pop()?;
+        let tagged = |member: DebugType| {
+            let tag = member.0.operands().into_iter().nth(Self::EXTRA_DATA)??.integer()?;
+            Some((tag, member.base()?))
+        };
+        part.elements(Self::VARIANT_PART, Self::MEMBER).into_iter().map(tagged).collect()
+    }
+
+    /// If this has the first DWARF tag, its elements that have the second.
+    fn elements(self, own: u16, wanted: u16) -> Vec<DebugType> {
         let has_tag = |node: &Node, tag| llvm!(LLVMGetDINodeTag(node.1)) == tag;
-        let is_struct = has_tag(&self.0, DW_TAG_STRUCTURE_TYPE);
-        let list = is_struct.then(|| self.0.child(Self::ELEMENTS)).flatten();
+        let list = has_tag(&self.0, own).then(|| self.0.child(Self::ELEMENTS)).flatten();
         let elements = list.map_or(Vec::new(), Node::operands).into_iter().flatten();
         let nodes = elements.map(|element| self.0.wrap(element));
-        nodes.filter(|node| has_tag(node, DW_TAG_MEMBER)).map(DebugType).collect()
+        nodes.filter(|node| has_tag(node, wanted)).map(DebugType).collect()
     }
 }
 

@@ -137,6 +137,11 @@ impl Value {
         self
     }
 
+    /// For a load, a store or an atomic operation.
+    pub fn is_volatile(self) -> bool {
+        llvm!(LLVMGetVolatile(self.0)) != 0
+    }
+
     /// Makes a load atomic, with no ordering.
     pub fn relaxed(self) -> Value {
         llvm!(LLVMSetOrdering(self.0, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic));

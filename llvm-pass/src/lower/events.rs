@@ -1,11 +1,11 @@
 //! Turns markers into calls of the runtime.
 
 use bsan_abi::entry::fault;
-use bsan_abi::{RetagInfo, Site};
+use bsan_abi::{Provenance, RetagInfo, Site};
 
 use super::{Lowering, fast, runtime};
 use crate::ir::{Builder, Value};
-use crate::markers::{Marker, Retag};
+use crate::markers::{Marker, Retag, VALUE_NOTE, VOLATILE_NOTE};
 
 impl Lowering<'_> {
     pub fn lower_marker(&mut self, marker: Marker, at: Value) {
@@ -14,7 +14,11 @@ impl Lowering<'_> {
         let address = |index| builder.to_word(at.operand(index));
         match marker {
             Marker::Read | Marker::Reborrow | Marker::Write => {
-                let word = self.provenance(builder, at.operand(0));
+                let mut word = self.provenance(builder, at.operand(0));
+                if at.has_metadata(VOLATILE_NOTE) {
+                    let is_bare = builder.equal(word, module.word(Provenance::NONE.0));
+                    word = builder.select(is_bare, module.word(Provenance::STRIPPED.0), word);
+                }
                 let is_short =
                     at.operand(1).integer().is_some_and(|size| (0..1 << 32).contains(&size));
                 let name = match (marker, is_short) {
@@ -107,7 +111,11 @@ impl Lowering<'_> {
     }
 
     fn check_site(&mut self, builder: &Builder, check: Marker, at: Value) -> Value {
-        let tag = if matches!(check, Marker::Reborrow | Marker::Span) { Site::REBORROW } else { 0 };
+        let tag = match check {
+            Marker::Reborrow | Marker::Span => Site::REBORROW,
+            _ if at.has_metadata(VALUE_NOTE) => Site::VALUE,
+            _ => 0,
+        };
         builder.offset(self.site(at), tag as u64)
     }
 

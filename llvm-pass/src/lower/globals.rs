@@ -7,6 +7,9 @@ use super::{Shared, fast};
 use crate::ir::{Builder, Linkage, Opcode, Value};
 use crate::names;
 
+/// Each costs code and start-up time, so a module's larger tables go without.
+const MAX_INITIAL_POINTERS: usize = 256;
+
 impl Shared {
     /// Its size and flags, unless the linker decides where it ends.
     fn describe(&self, variable: Value) -> Option<(u64, u64)> {
@@ -76,7 +79,9 @@ impl Shared {
             );
             builder.store(module.int(8).constant(1), flag).volatile();
         }
+        let mut allowance = MAX_INITIAL_POINTERS;
         for variable in std::mem::take(&mut self.globals) {
+            self.store_initial_pointers(builder, variable, &mut allowance);
             let is_exported = variable.linkage() == Linkage::LLVMExternalLinkage
                 && !variable.is_declaration()
                 && !variable.is_thread_local()
@@ -90,5 +95,40 @@ impl Shared {
         }
         builder.return_nothing();
         module.add_constructor(function);
+    }
+
+    /// No store puts a named variable's first pointers in place, so their shadow is written here.
+    fn store_initial_pointers(
+        &mut self,
+        builder: &Builder,
+        variable: Value,
+        allowance: &mut usize,
+    ) {
+        let is_own = |variable: Value| {
+            self.describe(variable)
+                .is_some_and(|(_, flags)| flags & (global::DECLARATION | global::THREAD_LOCAL) == 0)
+                && !variable.is_declaration()
+        };
+        let Some(initial) = variable.initializer() else { return };
+        if variable.is_anonymous() || variable.declaration().is_none() || !is_own(variable) {
+            return;
+        }
+        let (mut parts, mut pointers) = (vec![(0, initial)], Vec::new());
+        while let Some((offset, part)) = parts.pop().filter(|_| pointers.len() <= *allowance) {
+            if part.ty().is_pointer() {
+                let is_known = part.base().is_global_variable() && is_own(part.base());
+                pointers.extend(is_known.then_some((offset, part)));
+            } else if part.opcode().is_none() && !part.ty().is_vector() {
+                let place = |index| offset + self.module.member(part.ty(), index).0 as u64;
+                parts.extend(part.operands().zip(0..).map(|(field, index)| (place(index), field)));
+            }
+        }
+        let Some(left) = allowance.checked_sub(pointers.len()) else { return };
+        *allowance = left;
+        for (offset, pointer) in pointers {
+            let word = self.global_provenance(builder, pointer.base(), pointer.base());
+            let place = builder.to_word(builder.offset(variable, offset));
+            fast(builder, "store", self.module.void(), &[place, builder.to_word(pointer), word]);
+        }
     }
 }

@@ -3,6 +3,7 @@
 use super::{Lowering, fast, runtime};
 use crate::ir::{Builder, Opcode, Value};
 use crate::mark::VectorAccess;
+use crate::markers::{INTEGER_NOTE, POINTER_NOTE};
 
 /// Longer ranges of shadow are cleared and copied by the runtime.
 const INLINE_BYTES: u64 = 64;
@@ -17,6 +18,11 @@ impl Lowering<'_> {
             return self.lower_atomic(at, address);
         }
         if at.is(Opcode::LLVMLoad) {
+            return;
+        }
+        if at.has_metadata(INTEGER_NOTE) {
+            let builder = &Builder::after(at);
+            fast(builder, "strip", self.module.void(), &[builder.to_word(address)]);
             return;
         }
         // This comes first, because an atomic store may hand the memory to another thread.
@@ -113,8 +119,7 @@ impl Lowering<'_> {
     /// result it casts back at once.
     fn may_carry_pointer(&self, at: Value) -> bool {
         let ty = at.access().expect("it accesses memory").1;
-        let is_cast_back =
-            || at.is(Opcode::LLVMAtomicRMW) && at.has_metadata(crate::markers::POINTER_NOTE);
+        let is_cast_back = || at.is(Opcode::LLVMAtomicRMW) && at.has_metadata(POINTER_NOTE);
         ty.is_pointer() || (ty.is_i64() && (!self.shared.is_rust || is_cast_back()))
     }
 

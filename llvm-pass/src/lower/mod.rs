@@ -209,6 +209,8 @@ fn fast(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Val
             "load" | "root" => (READS_RUNTIME_MEMORY, "willreturn"),
             // These may write to the frame.
             "guard" | "guard_allocator" | "guard_range" | "wake" | "wake_if_wildcard" => return,
+            // This reads what the program has just stored.
+            "strip" => return,
             _ => (RUNTIME_MEMORY, "nomerge"),
         };
         function.add_number(Position::Function, "memory", memory);

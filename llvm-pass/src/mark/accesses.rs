@@ -3,18 +3,22 @@
 use super::Body;
 use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
 use crate::ir::{Builder, Opcode, Position, Predicate, Value};
-use crate::markers::{HARMLESS, Marker};
+use crate::markers::{HARMLESS, Marker, VALUE_NOTE, VOLATILE_NOTE};
 use crate::names;
 
 pub fn mark(body: &Body) {
     for &at in &body.instructions {
         if let Some((address, ty)) = at.access() {
-            let builder = Builder::before(at);
+            let (builder, before) = (Builder::before(at), at.previous());
             let size = body.module.word(body.module.stored_size(ty));
             match at.opcode() {
                 Some(Opcode::LLVMLoad) => check(&builder, Marker::Read, address, size),
                 Some(Opcode::LLVMAtomicCmpXchg) => compare_exchange(&builder, at, size),
                 _ => check(&builder, Marker::Write, address, size),
+            }
+            if let Some(check) = at.previous().filter(|&last| Some(last) != before && body.is_rust)
+            {
+                note_kind(body, check, at);
             }
         } else if at.is_call() {
             call(body, at);
@@ -23,6 +27,14 @@ pub fn mark(body: &Body) {
         } else if body.is_rust && at.is(Opcode::LLVMUnreachable) {
             unreachable(at);
         }
+    }
+}
+
+fn note_kind(body: &Body, check: Value, access: Value) {
+    if access.is_volatile() {
+        check.set_note(VOLATILE_NOTE, b"");
+    } else if !body.is_library && access.ty().is_word() && access.has_metadata("noundef") {
+        check.set_note(VALUE_NOTE, b"");
     }
 }
 

@@ -68,7 +68,7 @@ pub fn mark_calls(body: &Body) {
 fn mark_lent_arguments(body: &Body, call: Value, aliased: &HashSet<Value>) -> Vec<Value> {
     let (module, callee) = (body.module, call.callee());
     let builder = Builder::before(call);
-    let (mut others, mut scope) = (Vec::new(), None);
+    let (mut others, mut scope, mut moved) = (Vec::new(), None, Vec::new());
     // The return place is protected last.
     for (index, place) in call.arguments().enumerate().collect::<Vec<_>>().into_iter().rev() {
         let is_rust =
@@ -80,7 +80,9 @@ fn mark_lent_arguments(body: &Body, call: Value, aliased: &HashSet<Value>) -> Ve
             continue;
         };
         let is_result = callee.has(Position::Parameter(index), "sret");
-        let is_local = place.base().is_alloca() || place.base().is_argument();
+        let is_local = place.base().is_alloca()
+            || (place.base().is_argument()
+                && (is_exclusive(body, place.base()) || !may_name_places(body)));
         call.add(Position::Parameter(index), LENT);
         let is_reachable = aliased.contains(&place.base())
             || !is_local
@@ -92,6 +94,11 @@ fn mark_lent_arguments(body: &Body, call: Value, aliased: &HashSet<Value>) -> Ve
             let owned =
                 Marker::Retag.emit(&builder, &[place, size, flags, module.pointer().zero(), scope]);
             Marker::Write.emit(&builder, &[owned, size]);
+            match !is_local && may_name_places(body) {
+                true if is_result => vacate(&builder, owned, size),
+                true => moved.push((owned, size)),
+                false => {}
+            }
         } else {
             if is_result { Marker::Write } else { Marker::Read }.emit(&builder, &[place, size]);
         }
@@ -99,7 +106,29 @@ fn mark_lent_arguments(body: &Body, call: Value, aliased: &HashSet<Value>) -> Ve
     if let Some(scope) = scope {
         Marker::Leave.emit(&Builder::after(call), &[scope]);
     }
+    for (place, size) in moved {
+        vacate(&Builder::after(call), place, size);
+    }
     others
+}
+
+/// Whether a value is a parameter that was lent, or is a reference.
+pub fn is_exclusive(body: &Body, value: Value) -> bool {
+    let index = body.function.parameters().position(|parameter| parameter == value);
+    index.is_some_and(|index| body.function.has(Position::Parameter(index), "noalias"))
+}
+
+/// The places behind pointers that the library and coroutines pass are temporaries, which nothing
+/// could read afterwards. A coroutine's name is in braces.
+fn may_name_places(body: &Body) -> bool {
+    !body.is_library && !body.function.source_name().starts_with(b"{")
+}
+
+/// A result's place is uninitialised from the start of the call, and an argument's from its end.
+fn vacate(builder: &Builder, place: Value, size: Value) {
+    builder.call_named("__bsan_vacate", builder.module.void(), &[place, size], |function| {
+        function.add(Position::Function, "nounwind");
+    });
 }
 
 /// Whether there is a place for code that runs after this call, and only then.

@@ -4,6 +4,8 @@
 mod accesses;
 mod assumptions;
 mod casts;
+mod enums;
+mod integers;
 mod lending;
 mod pointees;
 mod retags;
@@ -11,6 +13,8 @@ mod scope;
 mod variables;
 
 pub use accesses::VectorAccess;
+
+use hashbrown::HashSet;
 
 use crate::ir::{Builder, Module, Opcode, Position, Value};
 use crate::markers::{Marker, PANICS};
@@ -29,14 +33,23 @@ pub fn run(module: Module) {
     let functions = module.functions();
     let panics = functions.iter().filter(|&&function| names::is_panic(function));
     panics.for_each(|function| function.add(Position::Function, PANICS));
-    for &function in functions.iter().filter(|&&function| is_checked(function)) {
-        let mut body = Body::new(function, is_rust);
-        let variables = variables::collect(&body);
+    let checked = functions.iter().copied().filter(|&function| is_checked(function));
+    let checked: Vec<_> =
+        checked.map(|function| (function, variables::collect(function))).collect();
+    let types = checked.iter().filter(|_| is_rust).flat_map(|(function, variables)| {
+        variables.iter().filter_map(|variable| variable.ty()).chain(function.result_debug_type())
+    });
+    let doubtful_sizes = enums::doubtful_sizes(types);
+    for (function, variables) in checked {
+        let mut body = Body::new(function, is_rust, &doubtful_sizes);
         let pointees = pointees::recover(&body, &variables);
         variables::name_slots(&mut body, &variables);
         if is_rust {
             casts::note_integers(&body);
             lending::mark_calls(&body);
+        }
+        if is_rust && !body.is_library {
+            integers::mark_stores(&body);
         }
         accesses::mark(&body);
         casts::mark(&body);
@@ -56,17 +69,19 @@ pub fn is_checked(function: Value) -> bool {
 }
 
 /// A function, with the instructions that it had before any marker was added.
-struct Body {
+struct Body<'a> {
     function: Value,
     module: Module,
     instructions: Vec<Value>,
     is_rust: bool,
     is_library: bool,
     is_in_scope: bool,
+    /// See [`enums`].
+    doubtful_sizes: &'a HashSet<u64>,
 }
 
-impl Body {
-    fn new(function: Value, is_rust: bool) -> Self {
+impl<'a> Body<'a> {
+    fn new(function: Value, is_rust: bool, doubtful_sizes: &'a HashSet<u64>) -> Self {
         let is_in_scope = !is_rust || scope::apply(function);
         Self {
             function,
@@ -75,6 +90,7 @@ impl Body {
             is_rust,
             is_library: function.first_line().is_some_and(names::is_in_library),
             is_in_scope,
+            doubtful_sizes,
         }
     }
 

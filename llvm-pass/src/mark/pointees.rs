@@ -150,7 +150,7 @@ fn shape_of(wide: DebugType) -> Option<Shape> {
 }
 
 /// The reference or box that starts at an offset in a struct, or is the whole of it.
-fn field_at(mut ty: DebugType, mut offset: u64) -> Option<DebugType> {
+pub fn field_at(mut ty: DebugType, mut offset: u64) -> Option<DebugType> {
     while !(offset == 0 && (ty.is_pointer() || shape_of(ty).is_some())) {
         let holds = |member: &DebugType| {
             (member.offset()..member.offset() + member.size()).contains(&offset)

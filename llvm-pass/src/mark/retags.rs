@@ -50,7 +50,7 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
     let is_retag = |at: &mut Value| is_call_of(*at, IN_REGISTER) || is_call_of(*at, IN_MEMORY);
     let calls: Vec<Value> = body.instructions.extract_if(.., is_retag).collect();
     let doubtful: HashSet<Value> =
-        calls.iter().copied().filter(|&call| may_be_of_wrong_variant(call)).collect();
+        calls.iter().copied().filter(|&call| may_be_of_wrong_variant(body, call)).collect();
     let mut any_protected = false;
     for call in calls {
         let flags = RetagInfo(call.operand(2).integer().expect("the flags are constant") as u64);
@@ -99,9 +99,9 @@ fn statement_of(call: Value) -> Option<Location> {
     std::iter::successors(Some(call), earlier).take(LOOK_BACK).find_map(Value::location)
 }
 
-/// When rustc builds an enum in registers, it takes the discriminant for the variant's index, and so
-/// may retag the field as another variant's. The field has just been retagged as itself.
-fn may_be_of_wrong_variant(call: Value) -> bool {
+/// rustc may retag an enum's field as another variant's: see [`super::enums`]. If the field is a
+/// reference, the IR shows the pattern, and it has just been retagged as itself.
+fn may_be_of_wrong_variant(body: &Body, call: Value) -> bool {
     let tests_operand = |assume: Value| {
         assume.calls_intrinsic("assume")
             && assume.operand(0).is_instruction()
@@ -111,8 +111,9 @@ fn may_be_of_wrong_variant(call: Value) -> bool {
         .operand(2)
         .integer()
         .is_some_and(|flags| RetagInfo(flags as u64).has(RetagInfo::PROTECTED));
-    is_call_of(call, IN_REGISTER)
-        && !is_protected
-        && is_call_of(call.operand(0), IN_REGISTER)
-        && call.previous().is_some_and(tests_operand)
+    let is_repeat =
+        is_call_of(call.operand(0), IN_REGISTER) && call.previous().is_some_and(tests_operand);
+    let has_doubtful_size =
+        call.operand(1).integer().is_some_and(|size| body.doubtful_sizes.contains(&(size as u64)));
+    is_call_of(call, IN_REGISTER) && !is_protected && (is_repeat || has_doubtful_size)
 }

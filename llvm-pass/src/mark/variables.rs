@@ -7,8 +7,8 @@ use super::Body;
 use crate::ir::{Opcode, Value, Variable};
 use crate::markers::VARIABLE_NOTE;
 
-pub fn collect(body: &Body) -> Vec<Variable> {
-    body.instructions.iter().flat_map(|at| at.declared_variables()).collect()
+pub fn collect(function: Value) -> Vec<Variable> {
+    function.instructions().iter().flat_map(|at| at.declared_variables()).collect()
 }
 
 pub fn name_slots(body: &mut Body, variables: &[Variable]) {

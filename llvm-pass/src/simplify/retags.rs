@@ -116,7 +116,9 @@ fn adds_nothing(flow: &Flow, pointers: &mut Pointers, retag: Retag, event: usize
     // child reads, the parent has accessed too, so a protector that outlasts the child's does its job.
     Retag::of(parent).is_some_and(|parent| {
         let is_covered = || parent.scope().is_some_and(|outer| flow.is_inside(event, outer));
-        parent.is_frozen() && (retag.scope().is_none() || is_covered())
+        // An empty retag leaves a wildcard as it is, with no node.
+        let has_node = !parent.size().is_zero() || retag.size().is_zero();
+        parent.is_frozen() && has_node && (retag.scope().is_none() || is_covered())
     })
 }
 

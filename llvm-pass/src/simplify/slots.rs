@@ -7,7 +7,7 @@ use super::flow::{Flow, Kind, Step, WALK_LIMIT};
 use super::pointers::Pointers;
 use super::uses::{Role, role};
 use crate::ir::{Builder, Module, Opcode, Value};
-use crate::markers::Marker;
+use crate::markers::{INTEGER_NOTE, Marker};
 
 /// A slot that has no references and whose address goes nowhere has one tag, which may do anything
 /// within its bounds and its lifetime.
@@ -22,6 +22,9 @@ pub fn release(flow: &mut Flow, pointers: &mut Pointers) -> bool {
     let mut changed = false;
     for (slot, size) in slots.into_iter().rev() {
         let Some(checks) = only_checks(flow, slot) else { continue };
+        if !checks.is_empty() && is_patched(module, slot) {
+            continue;
+        }
         let is_end = |event: usize| {
             let ends = matches!(flow.events[event].kind, Kind::End | Kind::Marker(Marker::SlotEnd));
             ends && flow.events[event].at.operand(0) == slot
@@ -81,7 +84,29 @@ fn only_checks(flow: &Flow, slot: Value) -> Option<Vec<usize>> {
 
 fn is_wildcard(value: Value) -> bool {
     Marker::of(value) == Some(Marker::Assign)
-        && value.operand(1).integer() == Some(Provenance::WILDCARD.0 as i64)
+        && value.operand(1).integer().is_some_and(|word| {
+            matches!(Provenance(word as u64), Provenance::WILDCARD | Provenance::STRIPPED)
+        })
+}
+
+/// Whether an integer may be written over part of a pointer that is then loaded. SROA would splice
+/// the two, and what came out would have unknown provenance.
+fn is_patched(module: Module, slot: Value) -> bool {
+    let (mut derived, mut patched, mut loaded) = (vec![slot], HashSet::new(), HashSet::new());
+    while let Some(address) = derived.pop() {
+        let word = module.base_and_offset(address).1 / 8;
+        for user in address.users() {
+            match user.opcode() {
+                Some(Opcode::LLVMGetElementPtr) => derived.push(user),
+                Some(Opcode::LLVMLoad) if user.ty().is_pointer() => _ = loaded.insert(word),
+                Some(Opcode::LLVMStore) if user.has_metadata(INTEGER_NOTE) => {
+                    patched.extend((!user.operand(0).ty().is_word()).then_some(word));
+                }
+                _ => {}
+            }
+        }
+    }
+    !patched.is_disjoint(&loaded)
 }
 
 fn reduce_to_bounds(flow: &mut Flow, module: Module, event: usize, slot: Value, length: u64) {

@@ -56,3 +56,24 @@ pub fn mark_own(thread: &Thread) -> (Option<usize>, usize) {
     unsafe { mark_memory(stack_pointer..top) };
     (Some(stack_pointer), (top - stack_pointer) / 8)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::node::Id;
+    use crate::testing::Harness;
+
+    /// There are more slots than saved registers, and this thread has no stack to scan.
+    #[test]
+    fn the_words_in_call_slots_are_marked() {
+        // SAFETY: a thread's block starts as all zeros.
+        let thread: Thread = unsafe { std::mem::zeroed() };
+        let slots = || thread.arguments.iter().chain(&thread.returns);
+        let allocations: Vec<_> = slots().map(|_| Harness::new(8)).collect();
+        slots().zip(&allocations).for_each(|(slot, allocation)| slot.set(allocation.root()));
+        let marked = || slots().filter(|slot| Id::of(slot.get()).seen.load(Relaxed) != 0).count();
+        assert_eq!(marked(), 0);
+        mark_own(&thread);
+        assert_eq!(marked(), allocations.len());
+    }
+}

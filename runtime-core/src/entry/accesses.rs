@@ -3,7 +3,7 @@
 use bsan_abi::entry::Extent;
 use bsan_abi::{Provenance, Site, Thread};
 
-use super::{Attempt, Outcome, place_of, run, while_busy};
+use super::{Attempt, Outcome, place_of, run, vacancy, while_busy};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{Mark, Tree, Verdict, state};
@@ -43,6 +43,9 @@ fn access<const WRITE: bool>(address: usize, size: usize, word: Provenance, site
         if tree.is_watched() {
             watch::accessed(&tree, local, Some(via), attempt.event, address..address + size);
         }
+        if !WRITE && tree.state().has(state::VACATED) && site.addr() & Site::VALUE != 0 {
+            return vacancy::check_read(&tree, via, attempt);
+        }
         Ok(())
     });
 }
@@ -53,7 +56,7 @@ fn access_untagged<const WRITE: bool>(
     word: Provenance,
     attempt: Attempt,
 ) -> Outcome {
-    attempt.check_untracked(word)?;
+    attempt.check_untracked(local, word)?;
     if word == Provenance::WILDCARD {
         attempt.as_wildcard(local, |tree, local| {
             let bytes = tree.locate(attempt.address, attempt.size)?;
@@ -116,15 +119,16 @@ extern "C" fn __bsan_offset(from: usize, to: usize, pointer: Provenance, site: *
     #[cold]
     #[inline(never)]
     extern "C" fn locked(from: usize, to: usize, pointer: Provenance, site: *const Site) {
-        run(|thread, _| {
+        run(|thread, local| {
             let attempt =
                 Attempt::new(thread, Action::Offset, site, from.min(to), from.abs_diff(to));
             let Some((tree, via)) = Tree::of(pointer) else {
-                let is_from_null = from == 0 && pointer == Provenance::UNKNOWN;
+                let is_from_null =
+                    from == 0 && matches!(pointer, Provenance::UNKNOWN | Provenance::NONE);
                 return if is_from_null {
                     attempt.fail(Problem::Null)
                 } else {
-                    attempt.check_untracked(pointer)
+                    attempt.check_untracked(local, pointer)
                 };
             };
             tree.locate(attempt.address, attempt.size)

@@ -47,7 +47,7 @@ fn declare(
             }
         }
     } else {
-        attempt.check_untracked(outer)?;
+        attempt.check_untracked(local, outer)?;
     }
     let bytes = address..address.saturating_add(size);
     let declaration = Declaration { bytes, storage, outer, protector, place: event.place };

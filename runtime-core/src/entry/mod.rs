@@ -6,6 +6,7 @@ mod deferred;
 mod lifetimes;
 mod process;
 mod references;
+mod vacancy;
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
@@ -81,7 +82,7 @@ fn collect(thread: &Thread, local: &mut Local, held: Provenance) {
 
 #[inline(always)]
 fn place_of(thread: &Thread, site: *const Site) -> Place {
-    match site.expose_provenance() & !Site::REBORROW {
+    match site.expose_provenance() & !Site::FLAGS {
         0 => Place(thread.site.get().expose_provenance()),
         site => Place(site),
     }
@@ -158,9 +159,17 @@ impl Attempt {
         }
     }
 
+    /// A stripped pointer is wrong where even a wildcard would have no exposed pointer to stand for.
+    fn check_stripped(self, local: &mut Local) -> Outcome {
+        self.as_wildcard(local, |_, _| Ok(())).map(drop).map_err(|mut violation| {
+            violation.problem = Problem::NoProvenance;
+            violation
+        })
+    }
+
     /// For a pointer with no allocation.
     #[cold]
-    fn check_untracked(self, word: Provenance) -> Outcome {
+    fn check_untracked(self, local: &mut Local, word: Provenance) -> Outcome {
         if self.size == 0 {
             Ok(())
         } else if self.address < bsan_abi::memory::NULL_PAGE_END
@@ -169,6 +178,8 @@ impl Attempt {
             self.fail(Problem::Null)
         } else if word == Provenance::NONE {
             self.fail(Problem::NoProvenance)
+        } else if word == Provenance::STRIPPED && self.event.action != Action::Offset {
+            self.check_stripped(local)
         } else {
             Ok(())
         }

@@ -196,7 +196,7 @@ pub(super) fn retag_untagged(
     new: NewReference,
     frame: usize,
 ) -> Outcome<Provenance> {
-    attempt(new).check_untracked(word)?;
+    attempt(new).check_untracked(local, word)?;
     // An empty reference may lie at the end of one allocation and the start of another.
     if word != Provenance::WILDCARD || new.size == 0 {
         return Ok(if Provenance::RESERVED.contains(&word) { word } else { Provenance::UNKNOWN });

@@ -29,6 +29,7 @@ pub fn kind(problem: &Problem) -> &'static str {
         Problem::WriteToConstant => "write-to-constant",
         Problem::Null => "null-pointer",
         Problem::NoProvenance => "no-provenance",
+        Problem::Uninitialised { .. } => "uninitialised-place",
         Problem::InvalidFree => "invalid-free",
         Problem::MismatchedFree { .. } => "mismatched-free",
         Problem::InvalidRequest { .. } => "invalid-allocation",
@@ -45,6 +46,7 @@ pub fn cause(violation: &Violation) -> Place {
         Problem::WriteThroughShared { culprit: reference }
         | Problem::Protected { protector: reference, .. }
         | Problem::FreeProtected { protector: reference } => reference.made,
+        Problem::Uninitialised { call } => *call,
         _ => violation.allocation.as_ref().and_then(|it| it.ended).unwrap_or_default(),
     }
 }

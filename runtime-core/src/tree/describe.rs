@@ -14,6 +14,18 @@ const MAX_ANCESTRY: usize = 64;
 pub const DECLARED: u64 = RetagInfo::BOX | RetagInfo::IN_PLACE;
 
 impl Tree {
+    /// Where the byte at an offset was last written, if the history says.
+    pub fn last_write_at(&self, offset: usize) -> Place {
+        let mut place = Place::default();
+        if let Some(history) = self.existing_history() {
+            _ = history.update(offset..offset + 1, Default::default(), |last, _| {
+                place = last.written.event().place;
+                Ok(None)
+            });
+        }
+        place
+    }
+
     #[cold]
     pub fn describe(&self, node: Id) -> Reference {
         let kinds = [

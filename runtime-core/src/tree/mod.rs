@@ -72,6 +72,8 @@ pub mod state {
     pub const LOOSE: u16 = 1 << 11;
     /// Some node began as ReservedIM.
     pub const RESERVED_IM: u16 = 1 << 12;
+    /// A call has left some of its bytes uninitialised.
+    pub const VACATED: u16 = 1 << 13;
     /// The program has declared blocks or borrows in it.
     pub const HAS_PARTS: u16 = 1 << 14;
     /// Its caches are kept empty, so that [`crate::watch`] sees every operation.

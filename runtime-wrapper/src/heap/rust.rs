@@ -3,8 +3,8 @@
 use core::mem::{MaybeUninit, transmute};
 use core::ptr;
 
+use bsan_abi::Thread;
 use bsan_abi::entry::{self, Family, Request};
-use bsan_abi::{Provenance, Thread};
 
 use super::{Scratch, begin, check_end, end};
 use crate::call::checked_function;
@@ -71,7 +71,7 @@ checked_function! {
             in_allocator(|| original(old.address, old_size, align, size))
         });
         // Without provenance, the address might by now name another thread's block.
-        let is_identified = !Provenance::RESERVED.contains(&old.provenance)
+        let is_identified = old.provenance.names_node()
             || address == old.address
             || is_single_threaded();
         if address != 0 && is_identified {

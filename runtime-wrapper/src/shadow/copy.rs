@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use bsan_abi::{Provenance, Thread};
 
-use super::clear::{any_provenance, erase};
+use super::clear::erase;
 use super::{Slot, cards, clear, mark_seen, slot, slots, store};
 use crate::system::{PAGE, WORD};
 
@@ -61,10 +61,16 @@ fn copy_and_mark(target: &[Slot], source: &[Slot]) {
 
 #[inline(never)]
 fn copy_to_clear_page(to: usize, source: &[Slot]) {
-    if any_provenance(source) {
+    if any_pointer(source) {
         cards::set(to);
         copy_and_mark(slots(to, source.len()), source);
     }
+}
+
+/// Integers that were written as such are not worth a page of shadow.
+#[inline(always)]
+fn any_pointer(slots: &[Slot]) -> bool {
+    slots.iter().fold(0, |all, slot| all | slot.provenance().0) & !Provenance::STRIPPED.0 != 0
 }
 
 /// Visits pairs of slots so that none is overwritten before it is read.
@@ -107,8 +113,7 @@ pub fn holds_provenance(address: usize, size: usize) -> bool {
     let (mut address, end) = (address / WORD * WORD, address + size);
     while address < end {
         let stop = ((address | (PAGE - 1)) + 1).min(end);
-        if cards::is_set(address) && any_provenance(slots(address, (stop - address).div_ceil(WORD)))
-        {
+        if cards::is_set(address) && any_pointer(slots(address, (stop - address).div_ceil(WORD))) {
             return true;
         }
         address = stop;
@@ -184,7 +189,7 @@ impl Moved {
         let starts = word.max(self.to)..(word + WORD).min(self.to + self.size - (WORD - 1));
         for start in starts.rev() {
             let origin = start - self.to + self.from;
-            if !cards::is_set(origin) || slot(origin).provenance() == Provenance::UNKNOWN {
+            if !cards::is_set(origin) || !any_pointer(slots(origin, 1)) {
                 continue;
             }
             // SAFETY: these bytes lie in the destination.

@@ -15,9 +15,7 @@ const REACH: u32 = 3;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __bsan_forget(address: usize, provenance: Provenance) {
-    if address >= PAGE
-        && !forget_allocation(address, provenance, REACH)
-        && Provenance::RESERVED.contains(&provenance)
+    if address >= PAGE && !forget_allocation(address, provenance, REACH) && !provenance.names_node()
     {
         clear(address, UNKNOWN_EXTENT);
     }
@@ -56,7 +54,7 @@ fn for_each_pointer(address: usize, size: usize, visit: impl Fn(&Slot, Provenanc
             let groups = slots(start, (end - start).div_ceil(WORD)).chunks(8);
             for slot in groups.filter(|group| any_provenance(group)).flatten() {
                 let stored = slot.provenance();
-                if !Provenance::RESERVED.contains(&stored) {
+                if stored.names_node() {
                     visit(slot, stored);
                 }
             }

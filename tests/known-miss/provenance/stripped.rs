@@ -6,14 +6,6 @@ include!("../../support/cases.rs");
 
 use std::mem::{MaybeUninit, transmute};
 
-/// Covers provenance-1: a load and a store.
-fn copied_as_integer() {
-    let score = 5u32;
-    let (original, mut copy) = (&raw const score, std::ptr::null::<u32>());
-    unsafe { *(&raw mut copy).cast::<usize>() = *(&raw const original).cast::<usize>() };
-    observe(unsafe { *copy }); //~ ERROR: no provenance
-}
-
 /// Covers provenance-1: transmutes.
 fn transmuted_to_integer() {
     let score = 5u32;
@@ -44,14 +36,6 @@ fn carried_as_discriminant() {
     observe(unsafe { *copy.with_addr(original.addr()) }); //~ ERROR: no provenance
 }
 
-/// Covers provenance-2: one byte is overwritten, with the value that it had.
-fn partly_overwritten() {
-    let score = 5u32;
-    let mut pointer = &raw const score;
-    unsafe { *(&raw mut pointer).cast::<u8>().add(7) = 0 };
-    observe(unsafe { *pointer }); //~ ERROR: no provenance
-}
-
 /// Covers provenance-2: reversing the bytes gives the right address.
 fn bytes_reordered() {
     let score = 5u32;
@@ -76,11 +60,9 @@ fn split_by_pointer_copies() {
 }
 
 cases![
-    copied_as_integer,
     transmuted_to_integer,
     carried_as_length,
     carried_as_discriminant,
-    partly_overwritten,
     bytes_reordered,
     split_by_pointer_copies,
 ];

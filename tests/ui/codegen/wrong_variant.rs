@@ -1,6 +1,5 @@
-//! A correct program that is reported.
-//@ cause: rustc takes the discriminant of an enum in registers for its variant's index, so it retags
-//@ cause: this raw pointer as the other variant's reference. The IR is that of a real reborrow.
+//! rustc takes the discriminant of an enum in registers for its variant's index, so it retags these
+//! raw pointers as another variant's reference.
 
 include!("../../support/cases.rs");
 
@@ -14,4 +13,33 @@ fn raw_pointer_beside_a_reference() {
     observe(Operand::Raw(std::ptr::null()));
 }
 
-cases![raw_pointer_beside_a_reference];
+fn variants_counted_from_one() {
+    #[repr(u32)]
+    enum Target<'a> {
+        Out(*mut u16) = 1,
+        In(&'a u16) = 2,
+    }
+    #[inline(never)]
+    fn touch(target: Target) -> u16 {
+        match target {
+            Target::Out(place) => unsafe { place.replace(3) },
+            Target::In(value) => *value,
+        }
+    }
+    let mut value = 2;
+    assert_eq!(touch(Target::Out(&raw mut value)) + touch(Target::In(&value)), 5);
+}
+
+fn references_of_other_sizes_are_still_checked() {
+    let mut limit = 70u64;
+    let raw = &raw mut limit;
+    let view = unsafe { &*raw };
+    unsafe { *raw = 80 };
+    observe(*view); //~ ERROR: invalidated
+}
+
+cases![
+    raw_pointer_beside_a_reference,
+    variants_counted_from_one,
+    references_of_other_sizes_are_still_checked,
+];

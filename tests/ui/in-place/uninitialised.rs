@@ -1,6 +1,4 @@
 //! Passing a place to a call leaves it uninitialised.
-//@ cause: The IR has no store for the de-initialisation, and bsan does not track which bytes are
-//@ cause: initialised.
 #![feature(core_intrinsics, custom_mir)]
 
 include!("../../support/cases.rs");
@@ -41,4 +39,25 @@ fn read_return_place_after_unwinding() {
     observe(quad.0[0]); //~ ERROR: uninitialised
 }
 
-cases![read_source_after_call, read_return_place_after_unwinding];
+/// The writes that make such places good again may be unchecked, and copying them is always allowed.
+fn reuse_places() {
+    #[custom_mir(dialect = "runtime", phase = "optimized")]
+    fn pass_on(source: *mut Quad, target: *mut Quad) {
+        mir! {
+            { Call(*target = std::convert::identity(Move(*source)), ReturnTo(done), UnwindContinue()) }
+            done = { Return() }
+        }
+    }
+    let (mut first, mut second) = (Quad([1; 4]), Quad([2; 4]));
+    let source = &raw mut first;
+    pass_on(source, &raw mut second);
+    assert_eq!(second.0, [1; 4]);
+    unsafe {
+        observe(source.cast::<std::mem::MaybeUninit<u64>>().read());
+        (*source).0[0] = 1;
+        std::arch::asm!("mov qword ptr [{}], 1", in(reg) &raw mut (*source).0[3]);
+        assert_eq!((*source).0[0] + (*source).0[3], 2);
+    }
+}
+
+cases![read_source_after_call, read_return_place_after_unwinding, reuse_places];

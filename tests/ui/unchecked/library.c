@@ -14,6 +14,7 @@ void release(void *block);
 int *allocate(void);
 void call(void (*callback)(int *), int *pointer);
 void remember(int **place);
+void align_remembered(void);
 void assign_remembered(int *pointer);
 void renew(int **place);
 void renew_inside(struct holder *holder);
@@ -143,8 +144,17 @@ static void bounds_survive_a_call(void) {
     block[1] = 1; //~ ERROR: out-of-bounds write
 }
 
-CASES(blocks_change_hands, returned_and_called_back, overwritten_with_the_same_address,
-      overwritten_behind_another_pointer, overwritten_in_a_later_call,
+// `posix_memalign` stores the pointer itself, and so with its provenance.
+static void aligned_block_changes_hands(void) {
+    int *block;
+    remember(&block);
+    align_remembered();
+    *block = 1;
+    free(block);
+}
+
+CASES(blocks_change_hands, aligned_block_changes_hands, returned_and_called_back,
+      overwritten_with_the_same_address, overwritten_behind_another_pointer, overwritten_in_a_later_call,
       overwritten_with_a_later_local, frame_where_checked_frames_were, frame_where_unnamed_arguments_were,
       thread_of_the_library, callback_is_checked, callback_on_a_thread_is_checked,
       use_after_the_library_frees, bounds_survive_a_call)

@@ -1,5 +1,4 @@
-//@ cause: The slice's first retag has size 0, which leaves a wildcard as it is. The simplify stage
-//@ cause: takes that for a Frozen node, and removes the second retag, which has the size.
+//! A slice's first retag has size 0, which leaves a wildcard as it is. The second makes the node.
 
 fn main() {
     let mut digits = [1u8, 2];

@@ -4,7 +4,7 @@ use bsan_abi::entry::Family;
 
 use super::{Teller, bytes, storage_noun};
 use crate::report::location::Location;
-use crate::violation::{Action, Storage};
+use crate::violation::{Action, Place, Storage};
 
 fn allocator(family: Family) -> &'static str {
     match family {
@@ -203,6 +203,13 @@ impl Teller<'_> {
             "copy pointers as pointers or as `MaybeUninit`, and give an address to an existing \
              pointer with `with_addr`",
         );
+    }
+
+    pub fn uninitialised(&mut self, call: Place) {
+        self.story.title = "read of a place that a call has left uninitialised".into();
+        self.story.rule = "a place holds no value once it has been moved into a call, nor if it was \
+            to take the result of a call that unwound";
+        self.note("the place was given to a call", call);
     }
 
     pub fn invalid_free(&mut self) {

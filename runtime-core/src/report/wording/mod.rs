@@ -95,6 +95,7 @@ impl Teller<'_> {
             Problem::WriteToConstant => self.write_to_constant(),
             Problem::Null => self.null(),
             Problem::NoProvenance => self.no_provenance(),
+            Problem::Uninitialised { call } => self.uninitialised(*call),
             Problem::InvalidFree => self.invalid_free(),
             Problem::MismatchedFree { family, size, align } => {
                 self.mismatched_free(*family, *size, *align);

@@ -49,3 +49,4 @@ void call_on_a_thread(void (*callback)(int *)) {
     pthread_create(&thread, NULL, ask_for_stack, callback);
     pthread_join(thread, NULL);
 }
+void align_remembered(void) { posix_memalign((void **)remembered, 64, sizeof(int)); }
