@@ -37,6 +37,7 @@ pub struct Local {
     /// What the thread has spent on allocations whose permissions are spelled out.
     pub table_visits: usize,
     pub last_wildcard_root: Id,
+    pub recent_wildcards: crate::wildcard::Recent,
     /// The addresses around the last pointer of unknown provenance that it exposed.
     pub last_stranger: std::ops::Range<usize>,
     pub pace: crate::collector::Pace,

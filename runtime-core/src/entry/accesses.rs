@@ -3,7 +3,7 @@
 use bsan_abi::entry::Extent;
 use bsan_abi::{Provenance, Site, Thread};
 
-use super::{Attempt, Outcome, place_of, run, vacancy, while_busy};
+use super::{Attempt, Outcome, local_of, place_of, run, vacancy, while_busy};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{Mark, Tree, Verdict, state};
@@ -23,8 +23,15 @@ fn access_through<const WRITE: bool>(
 }
 
 #[inline(always)]
+fn is_recent<const WRITE: bool>(address: usize, size: usize) -> bool {
+    let thread = Thread::current();
+    let allows = || Some(local_of(thread)?.recent_wildcards.allows(address, size, WRITE));
+    while_busy(thread, allows).flatten() == Some(true)
+}
+
+#[inline(always)]
 fn access<const WRITE: bool>(address: usize, size: usize, word: Provenance, site: *const Site) {
-    if size == 0 {
+    if size == 0 || (word == Provenance::WILDCARD && is_recent::<WRITE>(address, size)) {
         return;
     }
     run(|thread, local| {

@@ -51,6 +51,11 @@ impl Tree {
             + self.exposure().map_or(0, |exposure| exposure.count)
     }
 
+    pub fn sole_exposed(&self) -> Option<Id> {
+        let newest = self.exposure().and_then(|exposure| exposure.newest.some());
+        (self.exposed_count() == 1).then(|| newest.unwrap_or(self.root))
+    }
+
     pub fn expose(&self, local: &mut Local, node: Id) {
         if node.is(flag::EXPOSED) || self.state().has(UNCHECKED_WILDCARDS | state::DEAD) {
             return;
@@ -84,10 +89,11 @@ impl Tree {
         if self.state().has(UNCHECKED_WILDCARDS) {
             return Ok(Meaning::Unchecked);
         }
+        if let Some(node) = self.sole_exposed() {
+            return Ok(Meaning::Node(node));
+        }
         match self.exposed_count() {
             0 => return fault(Problem::NotExposed { cause: None }),
-            1 if self.root.is(flag::EXPOSED) => return Ok(Meaning::Node(self.root)),
-            1 => return Ok(Meaning::Node(self.history().exposure().newest)),
             _ if self.state().has(state::SPELLED_OUT) => {}
             _ => self.spell_out(local),
         }

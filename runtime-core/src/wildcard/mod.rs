@@ -3,6 +3,7 @@
 //! What such a wildcard may do there is the tree's business. Whenever a pointer that bsan does not
 //! know may have been exposed, wildcards into its allocation go unchecked.
 
+mod recent;
 mod strangers;
 pub mod unlisted;
 
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use bsan_abi::Provenance;
+pub use recent::Recent;
 use smallvec::SmallVec;
 
 use crate::local::Local;
@@ -37,6 +39,12 @@ impl Registry {
         let below =
             self.live.range(..bytes.end).rev().map(|(start, (end, root))| (*start..*end, *root));
         below.take_while(move |(listed, _)| listed.end > bytes.start)
+    }
+
+    /// The addresses between two allocations. It does not hold `address` if one of them does.
+    fn gap_around(&self, address: usize) -> Range<usize> {
+        let start = self.live.range(..=address).next_back().map_or(0, |(_, (end, _))| *end);
+        start..self.live.range(address..).next().map_or(usize::MAX, |(start, _)| *start)
     }
 }
 
@@ -101,6 +109,7 @@ fn list(tree: &Tree) -> Roots {
     if others.iter().all(|(other, _)| other.len() < bytes.len()) {
         others.iter().for_each(|(other, _)| _ = registry.live.remove(&other.start));
         registry.live.insert(bytes.start, (bytes.end, tree.root.word()));
+        recent::note_change();
     }
     others.into_iter().map(|(_, root)| root).collect()
 }
@@ -110,6 +119,7 @@ pub fn forget(tree: &Tree, place: Place) {
     let mut registry = EXPOSED.lock();
     if registry.live.get(&tree.start()).is_some_and(|(_, root)| *root == tree.root.word()) {
         registry.live.remove(&tree.start());
+        recent::note_change();
         unlisted::remember(&mut registry.ended, tree, place);
     }
 }
@@ -133,9 +143,11 @@ pub enum Target {
 /// Where a wildcard points. Most point where the thread's last one did, which needs no shared lock.
 pub fn target(local: &mut Local, address: usize) -> Target {
     // An allocator has the run of the blocks that it hands out.
-    if strangers::any_in(address..address.saturating_add(1))
-        || bsan_abi::Thread::current().in_rust_allocator.get()
-    {
+    if bsan_abi::Thread::current().in_rust_allocator.get() {
+        return Target::Unchecked;
+    }
+    if strangers::any_in(address..address.saturating_add(1)) {
+        local.recent_wildcards.note(strangers::place_of(address), Id::NONE);
         return Target::Unchecked;
     }
     let last = local.last_wildcard_root;
@@ -148,11 +160,18 @@ pub fn target(local: &mut Local, address: usize) -> Target {
         Some(tree) => {
             local.last_wildcard_root = tree.root;
             if tree.state().has(UNCHECKED_WILDCARDS) {
-                Target::Unchecked
-            } else {
-                Target::Listed(tree)
+                local.recent_wildcards.note(tree.root.bytes(), Id::NONE);
+                return Target::Unchecked;
             }
+            if let Some(node) = tree.sole_exposed() {
+                local.recent_wildcards.note(tree.root.bytes(), node);
+            }
+            Target::Listed(tree)
         }
-        None => Target::Unlisted,
+        None if unlisted::has_budget() => Target::Unlisted,
+        None => {
+            local.recent_wildcards.note(EXPOSED.lock().gap_around(address), Id::NONE);
+            Target::Unchecked
+        }
     }
 }

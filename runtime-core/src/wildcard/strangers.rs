@@ -13,7 +13,13 @@ const WORDS: usize = 1 << 16;
 static BITS: [AtomicU64; WORDS] = [const { AtomicU64::new(0) }; WORDS];
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 
-/// Returns the addresses that count as the same place.
+/// The addresses that count as the same place.
+pub fn place_of(address: usize) -> Range<usize> {
+    let start = address / GRANULE * GRANULE;
+    start..start.saturating_add(GRANULE)
+}
+
+/// Returns its [`place_of`].
 pub fn note(address: usize) -> Range<usize> {
     let granule = address / GRANULE;
     let (word, bit) = (&BITS[granule / 64 % WORDS], 1 << (granule % 64));
@@ -21,7 +27,7 @@ pub fn note(address: usize) -> Range<usize> {
         word.fetch_or(bit, SeqCst);
         COUNT.fetch_add(1, SeqCst);
     }
-    granule * GRANULE..(granule * GRANULE).saturating_add(GRANULE)
+    place_of(address)
 }
 
 /// Whether any was exposed in these bytes, or just past them.

@@ -33,7 +33,7 @@ pub struct Ended {
 }
 
 pub(super) fn remember(ended: &mut VecDeque<Ended>, tree: &Tree, place: Place) {
-    if BUDGET.load(Relaxed) == 0 {
+    if !has_budget() {
         return;
     }
     if ended.len() == MAX_ENDED {
@@ -41,6 +41,10 @@ pub(super) fn remember(ended: &mut VecDeque<Ended>, tree: &Tree, place: Place) {
     }
     let allocation = Allocation { ended: Some(place), ..tree.describe_allocation() };
     ended.push_back(Ended { allocation, strangers: strangers::count() });
+}
+
+pub(super) fn has_budget() -> bool {
+    BUDGET.load(Relaxed) != 0
 }
 
 fn afford(cost: usize) -> Option<()> {

@@ -74,6 +74,9 @@ pub fn tests(
     cargo.arg("--target-dir").arg(directory.join("target")).current_dir(package);
     cargo.env("RUSTFLAGS", "--cap-lints=allow").env("CARGO_INCREMENTAL", "0");
     cargo.env("CARGO_PROFILE_DEV_DEBUG", "0");
+    if suite.is_in_toolchain() {
+        cargo.env("RUSTC_BOOTSTRAP", "1");
+    }
     cargo.stderr(File::options().append(true).open(log)?);
     let output = cargo.output().context("cannot start cargo")?;
 
