@@ -98,10 +98,34 @@ fn complete(results: &mut Results, path: &Path, options: &Options) -> Result<()>
         results::save(path, results)?;
     }
     if let Some(plain) = results.plain.as_ref().filter(|plain| plain.passed().next().is_some()) {
-        results.checked = Some(run_suite(&results.suite, &package, Some(plain), options)?);
+        let mut checked = run_suite(&results.suite, &package, Some(plain), options)?;
+        if let Some(plain) = results.plain.as_mut().filter(|_| checked.has_reports()) {
+            let time = |mode| time_unreported(&results.suite, &package, mode, &checked, options);
+            (plain.test_seconds, checked.test_seconds) = (time(Mode::Plain)?, time(Mode::Checked)?);
+        }
+        results.checked = Some(checked);
         results::save(path, results)?;
     }
     Ok(())
+}
+
+/// A report cuts its test short and takes time to write, so the ratio leaves such tests out.
+fn time_unreported(
+    suite: &Suite,
+    package: &Path,
+    mode: Mode,
+    checked: &Run,
+    options: &Options,
+) -> Result<f64> {
+    let log = tempfile::NamedTempFile::new()?;
+    let mut total = Duration::ZERO;
+    for (target, program) in &build::tests(suite, package, mode, &options.directory, log.path())? {
+        let harness = Harness { program, package, log: log.path(), limit: options.limit };
+        let tests = checked.verdicts.get(target).into_iter().flatten();
+        let tests = tests.filter(|(_, verdict)| !matches!(verdict, Verdict::Reported(_)));
+        total += harness.run(tests.map(|(test, _)| test.clone()).collect())?.1;
+    }
+    Ok(total.as_secs_f64())
 }
 
 /// A plain run takes every test. A checked one follows it, and takes those that passed.

@@ -31,6 +31,10 @@ impl Run {
         })
     }
 
+    pub fn has_reports(&self) -> bool {
+        self.all().any(|(.., verdict)| matches!(verdict, Verdict::Reported(_)))
+    }
+
     /// The target and the name of each test that passed.
     pub fn passed(&self) -> impl Iterator<Item = (&str, &str)> {
         self.all().filter(|run| *run.2 == Verdict::Passed).map(|(target, test, _)| (target, test))
@@ -141,7 +145,7 @@ impl Summary<'_> {
             let counts =
                 [row.tests, row.passed, row.findings, row.over_limit, row.unexpected.len()];
             totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
-            let bound = if row.passed < row.tests { "≥ " } else { "" };
+            let bound = if row.passed + row.findings < row.tests { "≥ " } else { "" };
             let slowdown = row.slowdown.map_or(String::new(), |ratio| format!("{bound}{ratio:.1}"));
             println!("| {} {} | {} | {slowdown} |", row.name, row.version, cells(counts));
         }
