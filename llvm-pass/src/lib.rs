@@ -25,12 +25,14 @@ use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 use crate::ir::{Module, Value};
 
 /// Until `bsan-lower` has run, only passes that keep each pointer's derivation may be used: GVN,
-/// for one, replaces a pointer with any other that compares equal.
+/// for one, replaces a pointer with any other that compares equal. A body that a header lends only
+/// for inlining goes before that, since the calls that are left reach the library's unchecked one.
 const WITH_SIMPLIFY: &CStr = c"bsan-mark,function(lower-expect),\
     cgscc(devirt<2>(inline,function(\
         bsan-simplify,instcombine<no-verify-fixpoint>,jump-threading,memcpyopt,bsan-simplify))),\
-    globaldce,function(break-crit-edges),bsan-defer,bsan-lower";
-const WITHOUT_SIMPLIFY: &CStr = c"bsan-mark,always-inline,function(break-crit-edges),bsan-lower";
+    elim-avail-extern,globaldce,function(break-crit-edges),bsan-defer,bsan-lower";
+const WITHOUT_SIMPLIFY: &CStr =
+    c"bsan-mark,always-inline,elim-avail-extern,function(break-crit-edges),bsan-lower";
 
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]
@@ -66,7 +68,7 @@ extern "C" fn bsan_early_pipeline() -> *const c_char {
 /// What `-passes=bsan` runs in place of LLVM's own optimiser, which would double the time of a build.
 #[unsafe(no_mangle)]
 extern "C" fn bsan_middle_pipeline() -> *const c_char {
-    c"elim-avail-extern,function(lower-constant-intrinsics,sroa<modify-cfg>,early-cse,simplifycfg,sink)".as_ptr()
+    c"function(lower-constant-intrinsics,sroa<modify-cfg>,early-cse,simplifycfg,sink)".as_ptr()
 }
 
 /// `sancov-module` does nothing unless LLVM's `-sanitizer-coverage-level` is set, as it is for fuzzing.

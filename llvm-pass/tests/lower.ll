@@ -25,7 +25,7 @@ define void @moves_maybe_uninit(ptr %from, ptr %to) {
 
 ; CHECK-LABEL: @moves_integer(
 ; CHECK-NOT: @bsan.fast.load(
-; CHECK: @bsan.fast.clear_word(
+; CHECK: @bsan.fast.strip(
 define void @moves_integer(ptr %from, ptr %to) {
   %v = load i64, ptr %from, !noundef !{}
   store i64 %v, ptr %to

@@ -2,8 +2,9 @@
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicIsize, AtomicU8};
+use std::time::{Duration, Instant};
 
 unsafe extern "C" {
     /// glibc clears this before a second thread starts.
@@ -13,13 +14,19 @@ unsafe extern "C" {
 /// What a taken lock holds. A forked child changes it, and so can tell an abandoned lock.
 static HELD: AtomicU8 = AtomicU8::new(1);
 
+/// How many threads a signal handler has taken out of the runtime, perhaps for good.
+static INTERRUPTED: AtomicIsize = AtomicIsize::new(0);
+/// While there is one, a lock that stays taken for this long is thought to be its.
+const PATIENCE: Duration = Duration::from_millis(500);
+
 #[repr(transparent)]
 pub struct RawLock(AtomicU8);
 
 #[derive(PartialEq, Eq)]
 pub enum Taken {
     Cleanly,
-    /// The holder was another thread of the parent process, and may have been halfway through.
+    /// The holder was another thread of the parent process, or was interrupted. It may have been
+    /// halfway through.
     Abandoned,
 }
 
@@ -40,13 +47,22 @@ impl RawLock {
 
     #[cold]
     fn wait(&self) -> Taken {
-        const SPINS: u32 = 64;
-        for attempt in 0.. {
+        const SPINS: u64 = 64;
+        let mut since = None;
+        for attempt in 0_u64.. {
             let (seen, held) = (self.0.load(Relaxed), HELD.load(Relaxed));
             if seen != held && self.0.compare_exchange(seen, held, Acquire, Relaxed).is_ok() {
                 return if seen == 0 { Taken::Cleanly } else { Taken::Abandoned };
             }
-            if attempt < SPINS { std::hint::spin_loop() } else { std::thread::yield_now() }
+            if attempt < SPINS {
+                std::hint::spin_loop();
+            } else if is_any_interrupted()
+                && since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+            {
+                return Taken::Abandoned;
+            } else {
+                std::thread::yield_now();
+            }
         }
         unreachable!("the loop has no end")
     }
@@ -55,6 +71,14 @@ impl RawLock {
     pub fn unlock(&self) {
         self.0.store(0, Release);
     }
+}
+
+pub fn note_interruption(has_begun: bool) {
+    INTERRUPTED.fetch_add(if has_begun { 1 } else { -1 }, Relaxed);
+}
+
+pub fn is_any_interrupted() -> bool {
+    INTERRUPTED.load(Relaxed) > 0
 }
 
 pub fn note_forked_child() {

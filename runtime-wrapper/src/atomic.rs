@@ -1,8 +1,9 @@
 //! The locks that make an atomic operation and its shadow update one step.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicBool, compiler_fence};
+use core::sync::atomic::{AtomicUsize, compiler_fence};
 
+use crate::shadow;
 use crate::system::{WORD, is_single_threaded};
 use crate::thread::Block;
 
@@ -10,13 +11,20 @@ const STRIPES: usize = 256;
 const SPINS_BEFORE_YIELD: u32 = 64;
 const YIELDS_BEFORE_SLEEP: u32 = 64;
 
+const FREE: usize = 0;
+
+/// While it is held, the address of the operation.
 #[repr(align(64))]
-struct Stripe(AtomicBool);
+struct Stripe(AtomicUsize);
 
-static LOCKS: [Stripe; STRIPES] = [const { Stripe(AtomicBool::new(false)) }; STRIPES];
+static LOCKS: [Stripe; STRIPES] = [const { Stripe(AtomicUsize::new(FREE)) }; STRIPES];
 
-fn lock_of(token: usize) -> &'static AtomicBool {
+fn lock_of(token: usize) -> &'static AtomicUsize {
     &LOCKS[token % STRIPES].0
+}
+
+fn try_take(lock: &AtomicUsize, address: usize) -> bool {
+    lock.compare_exchange(FREE, address, Acquire, Relaxed).is_ok()
 }
 
 #[unsafe(no_mangle)]
@@ -30,16 +38,16 @@ pub extern "C" fn __bsan_atomic_lock(address: usize) -> usize {
     let token = STRIPES + hash;
     own.set(token);
     compiler_fence(SeqCst);
-    if lock_of(token).swap(true, Acquire) {
-        wait_for(lock_of(token));
+    if !try_take(lock_of(token), address) {
+        wait_for(lock_of(token), address);
     }
     token
 }
 
 #[cold]
-fn wait_for(lock: &AtomicBool) {
+fn wait_for(lock: &AtomicUsize, address: usize) {
     let mut tries = 0u32;
-    while lock.load(Relaxed) || lock.swap(true, Acquire) {
+    while lock.load(Relaxed) != FREE || !try_take(lock, address) {
         tries = tries.saturating_add(1);
         if tries < SPINS_BEFORE_YIELD {
             core::hint::spin_loop();
@@ -67,24 +75,41 @@ pub extern "C" fn __bsan_atomic_unlock(token: usize) {
 pub fn release_own() {
     let own = &Block::current().atomic_lock;
     if own.get() != 0 {
-        lock_of(own.get()).store(false, Release);
+        lock_of(own.get()).store(FREE, Release);
         compiler_fence(SeqCst);
         own.set(0);
     }
 }
 
-/// After `fork`, the threads that held locks are gone.
+/// After `fork`, the threads that held locks are gone, and may have left their shadow half written.
 pub fn release_all() {
-    for stripe in LOCKS.iter().filter(|stripe| stripe.0.load(Relaxed)) {
-        stripe.0.store(false, Relaxed);
+    release_abandoned(&LOCKS);
+}
+
+fn release_abandoned(stripes: &[Stripe]) {
+    for stripe in stripes.iter().filter(|stripe| stripe.0.load(Relaxed) != FREE) {
+        shadow::clear(stripe.0.swap(FREE, Relaxed), 1);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::AtomicUsize;
+    use bsan_abi::Provenance;
 
     use super::*;
+
+    #[test]
+    fn an_abandoned_operation_leaves_its_pointer_unknown() {
+        crate::startup::__bsan_init();
+        let places = Box::new([0_usize; 2]);
+        let [busy, idle] = [0, 1].map(|index| (&raw const places[index]).addr());
+        [busy, idle].into_iter().for_each(|place| shadow::store(place, 8, Provenance::WILDCARD));
+        let stripes = [Stripe(AtomicUsize::new(busy))];
+        release_abandoned(&stripes);
+        assert_eq!(stripes[0].0.load(Relaxed), FREE);
+        assert_eq!(shadow::load(busy, 8), Provenance::UNKNOWN);
+        assert_eq!(shadow::load(idle, 8), Provenance::WILDCARD);
+    }
 
     #[test]
     fn a_lock_excludes_other_threads_and_outlasts_a_nested_use() {

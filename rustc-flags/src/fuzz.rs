@@ -15,6 +15,7 @@ use serde::Deserialize;
 use crate::cli::{own_count, take_flag, take_values};
 use crate::process::Run;
 use crate::setup::Mode;
+use crate::workspace::{Package, Workspace};
 use crate::wrap::args::Args;
 
 const USAGE: &str = "\
@@ -188,29 +189,13 @@ impl Request {
     }
 
     fn targets(&self) -> Result<Vec<String>> {
-        #[derive(Deserialize)]
-        struct Metadata {
-            packages: Vec<Package>,
-        }
-        #[derive(Deserialize)]
-        struct Package {
-            manifest_path: PathBuf,
-            targets: Vec<Target>,
-        }
-        #[derive(Deserialize)]
-        struct Target {
-            name: String,
-            kind: Vec<String>,
-        }
         let manifest = self.manifest();
         let manifest = fs::canonicalize(&manifest)
             .with_context(|| format!("cannot find {}", manifest.display()))?;
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-        cargo.args(["metadata", "--no-deps", "--format-version=1", "--manifest-path"]);
-        let Metadata { packages } = serde_json::from_str(&cargo.arg(&manifest).read()?)?;
-        let own = packages.into_iter().filter(|package| package.manifest_path == manifest);
-        let programs = own.flat_map(|package| package.targets).filter(|it| it.kind == ["bin"]);
-        Ok(programs.map(|target| target.name).collect())
+        let cargo = env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
+        let workspace = Workspace::find(cargo, &["--manifest-path".into(), (&manifest).into()])?;
+        let own = workspace.members.iter().filter(|it| Some(it.folder()) == manifest.parent());
+        Ok(own.flat_map(Package::programs).map(String::from).collect())
     }
 
     /// Returns the program, or the last of them.

@@ -88,6 +88,10 @@ impl Package {
         Some(self.targets.iter().find(is_library)?.name.replace('-', "_"))
     }
 
+    pub fn programs(&self) -> impl Iterator<Item = &str> {
+        self.targets.iter().filter(|target| target.kind == ["bin"]).map(|target| &*target.name)
+    }
+
     /// Reports show the library's name, and manifests the package's.
     pub fn is_named(&self, name: &str) -> bool {
         let is_same =

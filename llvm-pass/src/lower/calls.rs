@@ -6,7 +6,7 @@ use bsan_abi::{ARGUMENT_SLOTS, RETURN_SLOTS, Thread};
 use hashbrown::HashMap;
 
 use super::{Lowering, fast, runtime};
-use crate::ir::{Builder, Leaf, Module, Opcode, Position, Type, Value};
+use crate::ir::{Builder, Leaf, Linkage, Module, Opcode, Position, Type, Value};
 use crate::markers::{HARMLESS, INTEGER, LENT};
 use crate::names;
 
@@ -234,8 +234,10 @@ impl Lowering<'_> {
         let may_be_naked = || {
             callee.has(Position::Function, "noinline") && !callee.has(Position::Function, "cold")
         };
+        // The linker may prefer an unchecked definition to a weak one.
+        let is_final = || callee.is_local() || callee.linkage() == Linkage::LLVMExternalLinkage;
         let is_checked = callee.is_function()
-            && (!callee.is_declaration()
+            && ((!callee.is_declaration() && is_final())
                 || (names::is_rust_symbol(callee) && !may_be_naked())
                 || callee.name().starts_with("__bsan_"));
         let returns = !call.is_must_tail_call() && !call.call_has(Position::Function, "noreturn");

@@ -18,7 +18,7 @@ use crate::node::Id;
 use crate::tree::{Tree, Verdict};
 use crate::violation::{Action, Event, Place, Problem, Violation};
 use crate::wildcard::{self, Target};
-use crate::{collector, report, stale, system};
+use crate::{collector, lock, report, stale, system};
 
 /// What an entry point found.
 type Outcome<T = ()> = Result<T, Box<Violation>>;
@@ -49,7 +49,7 @@ fn enter(operation: impl FnOnce(&Thread, &mut Local) -> Outcome<Provenance>) -> 
     if let Some(local) = local_of(thread).or_else(|| process::begin_thread(thread)) {
         word = operation(thread, local).unwrap_or_else(|violation| {
             // If the program carries on, the operation is left out, which can only hide others.
-            report::fail(&violation);
+            fail(&violation);
             Provenance::UNKNOWN
         });
         if local.credit < 0 {
@@ -59,6 +59,21 @@ fn enter(operation: impl FnOnce(&Thread, &mut Local) -> Outcome<Provenance>) -> 
     compiler_fence(SeqCst);
     thread.busy.set(false);
     word
+}
+
+/// A thread that a signal handler has taken out of the runtime ends no protector and exposes nothing.
+#[inline(always)]
+fn fail(violation: &Violation) {
+    let is_doubtful = matches!(
+        violation.problem,
+        Problem::Protected { .. }
+            | Problem::FreeProtected { .. }
+            | Problem::WriteAfterConflict { .. }
+            | Problem::NotExposed { .. }
+    );
+    if !(is_doubtful && lock::is_any_interrupted()) {
+        report::fail(violation);
+    }
 }
 
 /// [`enter`], for an operation that returns no word.

@@ -71,6 +71,11 @@ extern "C" fn __bsan_thread_end() {
     }
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_interrupted(has_begun: bool) {
+    lock::note_interruption(has_begun);
+}
+
 /// In the order in which they nest. An allocation's own lock is dealt with when it is next taken.
 fn global_locks() -> [&'static RawLock; 9] {
     [

@@ -29,7 +29,7 @@ unsafe extern "C" fn __bsan_retag(
         || (kind == RetagInfo::FREEZE && node.is_frozen())
         || (kind & !RetagInfo::PROTECTED == RetagInfo::FREEZE
             && node.root().has_state(state::READ_ONLY));
-    if adds_nothing && node.reads.holds(address, size) {
+    if adds_nothing && node.reads.holds(address, size) && parent != Provenance::STRIPPED {
         return parent;
     }
     // The usual kinds get code of their own, with fewer branches.
@@ -96,7 +96,8 @@ fn retag_unprotected(
         }
     }
     let parent = Id::of(word);
-    if new.is_frozen() && parent.is_frozen() && parent.reads.holds(new.address, new.size) {
+    let adds_nothing = new.is_frozen() && parent.is_frozen() && word != Provenance::STRIPPED;
+    if adds_nothing && parent.reads.holds(new.address, new.size) {
         return Ok(word);
     }
     locked(local, word, new)

@@ -12,6 +12,7 @@ use bsan_abi::Thread;
 use crate::call::interceptors;
 use crate::pointer::Pointer;
 use crate::shadow;
+use crate::system::PAGE;
 
 /// Handlers beyond this many are installed as they are, which can only lose provenance.
 const STUBS: usize = 128;
@@ -40,6 +41,11 @@ unsafe extern "C" fn stubs() {
     )
 }
 
+unsafe extern "C" {
+    /// The core's. Brackets a handler that has interrupted it, unless that never goes back.
+    safe fn __bsan_interrupted(has_begun: bool);
+}
+
 /// The kernel passes all three arguments, whether or not the handler asked for them.
 unsafe extern "C" fn deliver(signal: i32, information: usize, context: usize, index: usize) {
     type Handler = unsafe extern "C" fn(i32, usize, usize);
@@ -49,11 +55,22 @@ unsafe extern "C" fn deliver(signal: i32, information: usize, context: usize, in
     thread.callee.set(0);
     shadow::clear(information, size_of::<libc::siginfo_t>());
     shadow::clear(context, core::mem::offset_of!(libc::ucontext_t, uc_sigmask));
+    let resumes_at = || {
+        // SAFETY: the kernel's context lasts until this function returns.
+        unsafe { (*(context as *const libc::ucontext_t)).uc_mcontext.gregs[libc::REG_RIP as usize] }
+    };
+    // A handler that chains to this one need not pass the context on. The kernel's is close above.
+    let has_context = context.wrapping_sub((&raw const saved).addr()) < PAGE / 2;
+    let interrupted = (saved.busy.get() && has_context).then(resumes_at);
+    interrupted.inspect(|_| __bsan_interrupted(true));
     compiler_fence(SeqCst);
     // SAFETY: a stub is handed out only once its entry holds the program's handler.
     unsafe {
         let handler = transmute::<usize, Handler>(HANDLERS[index % STUBS].load(Relaxed));
         handler(signal, information, context);
+    }
+    if interrupted.is_some_and(|place| place == resumes_at()) {
+        __bsan_interrupted(false);
     }
     compiler_fence(SeqCst);
     // The names go first, as in a call: a second signal can then only make provenance unknown.
