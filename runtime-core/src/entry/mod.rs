@@ -41,24 +41,23 @@ fn while_busy<T>(thread: &Thread, operation: impl FnOnce() -> T) -> Option<T> {
 #[inline(always)]
 fn enter(operation: impl FnOnce(&Thread, &mut Local) -> Outcome<Provenance>) -> Provenance {
     let thread = Thread::current();
-    if thread.busy.replace(true) {
-        return Provenance::UNKNOWN;
-    }
-    compiler_fence(SeqCst);
-    let mut word = Provenance::UNKNOWN;
-    if let Some(local) = local_of(thread).or_else(|| process::begin_thread(thread)) {
-        word = operation(thread, local).unwrap_or_else(|violation| {
-            // If the program carries on, the operation is left out, which can only hide others.
-            fail(&violation);
-            Provenance::UNKNOWN
-        });
-        if local.credit < 0 {
-            collect(thread, local, word);
-        }
-    }
-    compiler_fence(SeqCst);
-    thread.busy.set(false);
-    word
+    let word = while_busy(
+        thread,
+        #[inline(always)]
+        || {
+            let local = local_of(thread).or_else(|| process::begin_thread(thread))?;
+            let word = operation(thread, local).unwrap_or_else(|violation| {
+                // If the program carries on, the operation is left out, which can only hide others.
+                fail(&violation);
+                Provenance::UNKNOWN
+            });
+            if local.credit < 0 {
+                collect(thread, local, word);
+            }
+            Some(word)
+        },
+    );
+    word.flatten().unwrap_or(Provenance::UNKNOWN)
 }
 
 /// A thread that a signal handler has taken out of the runtime ends no protector and exposes nothing.

@@ -65,10 +65,17 @@ fn is_in_crate(function: &str, crates: &[&str]) -> bool {
     path.split_once("::").is_some_and(|(first, _)| crates.contains(&first))
 }
 
+/// A function that the compiler merged with another may have lost its crate's name.
+fn is_in_core(frame: &Frame) -> bool {
+    const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
+    frame.location.as_ref().is_some_and(|location| location.path.starts_with(SOURCES))
+}
+
 fn is_runtime(frame: &Frame) -> bool {
-    frame.function.as_ref().is_some_and(|name| {
-        name.starts_with("__bsan_") || is_in_crate(name, &["bsan_core", "bsan_wrapper"])
-    })
+    is_in_core(frame)
+        || frame.function.as_ref().is_some_and(|name| {
+            name.starts_with("__bsan_") || is_in_crate(name, &["bsan_core", "bsan_wrapper"])
+        })
 }
 
 fn kind(frame: &Frame, object: &str) -> Kind {
@@ -113,6 +120,7 @@ fn entries(index: usize, call: Call) -> Vec<Entry> {
         let runtime = entry(Kind::Runtime, String::new(), None);
         return match symbol.strip_prefix(bsan_abi::intercept::PREFIX) {
             Some(name) => vec![runtime, entry(Kind::Standard, name_in_source(name).into(), None)],
+            None if call.frames.last().is_some_and(is_in_core) => vec![runtime],
             // The wrapper's `malloc` family goes by libc's own names.
             None if !symbol.starts_with("__bsan_") && !symbol.contains("::") => {
                 vec![runtime, entry(Kind::Standard, symbol, None)]

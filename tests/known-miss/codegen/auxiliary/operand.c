@@ -1,0 +1,6 @@
+struct operand {
+    unsigned char tag;
+    const unsigned char *pointer;
+};
+
+int is_null(struct operand operand) { return !operand.pointer; }
