@@ -73,6 +73,7 @@ impl Layout {
         copy
     }
 
+    #[inline(always)]
     fn ranges(self) -> &'static [Range<usize>] {
         static EVERYTHING: Range<usize> = 0..usize::MAX;
         let find = |index: usize| LAYOUTS[index / PAGE].get()?[index % PAGE].get();
@@ -82,13 +83,31 @@ impl Layout {
             .map_or(std::slice::from_ref(&EVERYTHING), |ranges| ranges)
     }
 
-    /// Whether two modules' layouts are of one type, as far as cells go.
+    /// Whether, of the bytes that an inner pointee has at `offset`, each cell here is one there too.
+    #[inline(never)]
+    pub fn has_no_other_cells(self, inner: Layout, offset: usize, size: usize) -> bool {
+        let mut theirs = inner.ranges();
+        let ours = self.ranges().iter().take_while(|cell| cell.start < offset + size);
+        ours.filter(|cell| cell.end > offset).all(|cell| {
+            let (start, end) = (cell.start.saturating_sub(offset), (cell.end - offset).min(size));
+            while theirs.first().is_some_and(|other| other.end < end) {
+                theirs = &theirs[1..];
+            }
+            theirs.first().is_some_and(|other| other.start <= start)
+        })
+    }
+
+    /// Where the plain bytes from an offset on end. At most the offset, if that is in a cell.
     #[inline(always)]
-    pub fn is_like(self, other: Layout) -> bool {
-        self == other || self.ranges() == other.ranges()
+    pub fn end_of_plain(self, offset: usize) -> usize {
+        let ranges = self.ranges();
+        ranges
+            .get(ranges.partition_point(|cell| cell.end <= offset))
+            .map_or(usize::MAX, |cell| cell.start)
     }
 
     /// The parts of `bytes` that lie in `pointee` and in no cell.
+    #[inline(always)]
     pub fn plain_parts(
         self,
         pointee: Range<usize>,

@@ -70,7 +70,11 @@ impl Harness {
         if via == Provenance::WILDCARD {
             return self.access_wildcard(bytes, Action::Read);
         }
-        if bytes.is_empty() || Id::of(via).reads.holds(START + bytes.start, bytes.len()) {
+        let (node, address) = (Id::of(via), START + bytes.start);
+        if bytes.is_empty()
+            || node.reads.holds(address, bytes.len())
+            || node.holds_plain(address, bytes.len())
+        {
             return Ok(());
         }
         let (tree, via) = Self::lock(via);

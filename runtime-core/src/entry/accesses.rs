@@ -85,7 +85,10 @@ fn access_untagged<const WRITE: bool>(
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_read(address: usize, size: usize, pointer: Provenance, site: *const Site) {
-    access::<false>(address, size, pointer, site);
+    let node = Id::of(pointer);
+    if !(node.holds_plain(address, size) && node.word() == pointer) {
+        access::<false>(address, size, pointer, site);
+    }
 }
 
 #[unsafe(no_mangle)]

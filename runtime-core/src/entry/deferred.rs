@@ -2,7 +2,7 @@
 
 use bsan_abi::{Deferred, DeferredWrite, Provenance, RetagInfo, Thread};
 
-use super::references::{is_covered_twin, is_within, may_protect, note_protector, retag_untagged};
+use super::references::{is_covered, is_within, may_protect, note_protector, retag_untagged};
 use super::{place_of, run};
 use crate::cells::Layout;
 use crate::local::Local;
@@ -58,7 +58,7 @@ unsafe fn wake(thread: &Thread, local: &mut Local, record: *mut Deferred, frame:
     let cells = unsafe { Layout::from_pass(retag.cells) };
     let (address, size, place) = (retag.address, retag.size, place_of(thread, retag.site));
     let new = NewReference { address, size, info, cells, place };
-    if is_covered_twin(local, retag.word, &new) {
+    if is_covered(local, retag.word, &new) {
         return;
     }
     let Some((tree, parent)) = Tree::of(retag.word) else {

@@ -66,7 +66,7 @@ unsafe extern "C" fn retag_of_kind<const KIND: u64>(
         // SAFETY: the caller's promise.
         let cells = if KIND == 0 { unsafe { Layout::from_pass(cells) } } else { Layout::ALL_CELL };
         let new = NewReference { address, size, info, cells, place: place_of(thread, site) };
-        if KIND == 0 && is_covered_twin(local, parent, &new) {
+        if KIND == 0 && is_covered(local, parent, &new) {
             return Ok(parent);
         }
         if info.has(RetagInfo::PROTECTED)
@@ -125,14 +125,14 @@ fn is_held(local: &Local, node: Id) -> bool {
         && local.protectors.iter().rev().take(CALLERS_SEARCHED).any(|outer| outer.node == node)
 }
 
-/// A twin of a shared reference that a caller protects needs no node, and no read: the protector has
-/// kept every write from its plain bytes. This spares `&self` methods of a shared object its lock.
+/// A shared reference that is no stricter than one that a caller protects needs no node, and no read:
+/// the protector has kept every write from its plain bytes. This spares `&self` methods of a shared object its lock.
 #[inline(always)]
-pub(super) fn is_covered_twin(local: &Local, word: Provenance, new: &NewReference) -> bool {
+pub(super) fn is_covered(local: &Local, word: Provenance, new: &NewReference) -> bool {
     let parent = Id::of(word);
     is_held(local, parent)
         && parent.word() == word
-        && parent.is_twin_of(new)
+        && parent.is_as_strict_as(new)
         && !parent.root().has_state(state::DEAD | state::WATCHED)
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::history::{Bytes, History, LEAF, Mark, State, is_in_one_leaf};
+use super::history::{Bytes, FAN, History, LEAF, Mark, State, is_in_one_leaf};
 use super::permission::Access;
 use super::{Tree, Verdict, contains, fault, is_plain_in, overlap, path, state};
 use crate::local::Local;
@@ -243,8 +243,10 @@ impl Tree {
         const SAVED_BY_MISS: u32 = 2;
         const LOWEST_PRICE: u32 = 8;
         history.savings = history.savings.saturating_add(SAVED_BY_MISS);
-        let budget =
-            if history.savings >= history.price { history.savings.max(LOWEST_PRICE) } else { 0 };
+        // The cells of a small shared object are written too often for a wide range to last.
+        let is_busy = via.is(flag::CELLS) && self.size() <= FAN * LEAF;
+        let may_spend = history.savings >= history.price && !is_busy;
+        let budget = if may_spend { history.savings.max(LOWEST_PRICE) } else { 0 };
         let valid = self.valid(via, history);
         let is_all_vouched = contains(&(valid.start as usize..valid.end as usize), &window);
         let (quiet, left) = history.widen(bytes, window, valid, budget as usize, |last, these| {
@@ -357,12 +359,11 @@ impl Tree {
     pub fn write(&self, local: &mut Local, via: Id, bytes: Range<usize>, mark: Mark) -> Verdict {
         const UNUSUAL: u16 =
             state::WINDOW_OPEN | state::SILENT | state::READ_ONLY | state::SPELLED_OUT;
-        if self.state().has(UNUSUAL)
-            || self.is_treeless()
-            || !via.is(flag::WRITABLE_PATH)
-            || !is_in_one_leaf(&bytes)
-        {
+        if self.state().has(UNUSUAL) || self.is_treeless() || !is_in_one_leaf(&bytes) {
             return self.write_any(local, via, bytes, mark);
+        }
+        if !via.is(flag::WRITABLE_PATH) {
+            self.check_writable(local, via, &bytes)?;
         }
         let history = self.history();
         let clock_moved = self.tick(history, via, &bytes);

@@ -31,6 +31,20 @@ impl Id {
         self.writes.exclude(hole)
     }
 
+    /// Whether it is a protected shared reference with cells, and these are some of its other bytes. It
+    /// read them at its birth, and nothing may write them while it is protected. This needs no lock.
+    #[inline(always)]
+    pub fn holds_plain(self, address: usize, size: usize) -> bool {
+        const KIND: u16 = flag::UNIQUE | flag::CELLS | flag::PROTECTED;
+        self.flags.get() & KIND == flag::CELLS | flag::PROTECTED && {
+            let own = self.range();
+            let offset = address.wrapping_sub(self.root().bytes().start).wrapping_sub(own.start);
+            let end = self.reference().cells.get().end_of_plain(offset).min(own.len());
+            offset.saturating_add(size) <= end
+                && !self.root().has_state(state::DEAD | state::WATCHED)
+        }
+    }
+
     /// Whether a write would pass and change nothing, although its range does not hold the bytes. Like
     /// inline code, this needs no lock.
     #[inline(always)]

@@ -47,6 +47,14 @@ impl Tree {
         })
     }
 
+    /// Such a protector has yet to be told of the reads that the node made at its birth.
+    #[inline(always)]
+    pub(super) fn has_unique_protector_since(&self, node: Id) -> bool {
+        let mut newer =
+            self.protectors().take_while(|other| other.serial.get() > node.serial.get());
+        newer.any(|protector| protector.is(flag::UNIQUE))
+    }
+
     /// The flags that describe a new child's place among the protectors.
     #[inline(always)]
     pub(super) fn place_among_protectors(&self, parent: Id, bytes: &Range<usize>) -> u16 {
@@ -250,7 +258,7 @@ impl Tree {
         }
         let strangers: Vec<Id> = strangers.collect();
         let mut visits = 0;
-        history.visit_newer(ended.epoch.get(), |last, bytes| {
+        _ = history.visit_newer(ended.epoch.get(), |last, bytes| {
             for &stranger in strangers
                 .iter()
                 .filter(|node| node.epoch.get() >= last.time && covers(ended, last.tip))

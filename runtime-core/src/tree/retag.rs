@@ -1,12 +1,12 @@
 //! The birth of a node.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::Ordering::Relaxed;
 
 use bsan_abi::RetagInfo;
 
 use super::history::Mark;
-use super::{Tree, Verdict, overlap, state};
+use super::{Tree, Verdict, contains, is_plain_in, overlap, state};
 use crate::cells::Layout;
 use crate::local::{Local, NODE_COST};
 use crate::node::{Id, Valid, flag};
@@ -49,14 +49,19 @@ impl Id {
         !self.is(flag::UNIQUE | flag::CELLS)
     }
 
-    /// Whether it is a shared reference with cells that began exactly as the new one would.
+    /// Whether both are shared references with cells, and this one is Frozen wherever the new one
+    /// would be, as for a field. It then forbids all that the new one could.
     #[inline(always)]
-    pub fn is_twin_of(self, new: &NewReference) -> bool {
+    pub fn is_as_strict_as(self, new: &NewReference) -> bool {
         let start = new.address.wrapping_sub(self.root().bytes().start);
+        let bytes = start..start.saturating_add(new.size);
+        let own = || self.reference().cells.get();
+        let is_twin = || self.range() == bytes && own() == new.cells;
         !new.info.has(RetagInfo::MUTABLE | RetagInfo::FREEZE)
             && self.flags.get() & (flag::UNIQUE | flag::CELLS) == flag::CELLS
-            && self.range() == (start..start.wrapping_add(new.size))
-            && self.reference().cells.get().is_like(new.cells)
+            && contains(&self.range(), &bytes)
+            && (is_twin()
+                || own().has_no_other_cells(new.cells, start - self.range().start, new.size))
     }
 }
 
@@ -89,7 +94,8 @@ impl Tree {
         let adds_nothing = new.is_frozen()
             && ((parent.is_frozen() && flags & flag::PROTECTED == 0)
                 || self.state().has(state::READ_ONLY));
-        if adds_nothing || self.state().has(state::SILENT) {
+        let is_implied = || flags & flag::PROTECTED == 0 && parent.is_as_strict_as(&new);
+        if adds_nothing || self.state().has(state::SILENT) || is_implied() {
             return Ok(parent);
         }
         self.settle(local);
@@ -108,6 +114,9 @@ impl Tree {
         if new.info.has(RetagInfo::MUTABLE | RetagInfo::FREEZE) {
             return self.read(local, parent, bytes.clone(), mark);
         }
+        if parent.is_as_strict_as(&new) && self.is_undisturbed(parent) {
+            return Ok(());
+        }
         let parts = new.cells.plain_parts(bytes.clone(), bytes.clone());
         let mut unread =
             parts.filter(|part| !parent.reads.holds(self.start() + part.start, part.len()));
@@ -116,6 +125,27 @@ impl Tree {
             true => self.read_part::<true>(local, parent, part, mark),
             false => self.read_part::<false>(local, parent, part, mark),
         })
+    }
+
+    /// Whether repeating the read that a node made at its birth would pass and change nothing. A busy
+    /// shared object is written only in its cells, and this is far cheaper than reading between them.
+    fn is_undisturbed(&self, node: Id) -> bool {
+        const MAX_STATES: usize = 16;
+        if self.state().has(state::WINDOW_OPEN | state::SPELLED_OUT | state::STRUCK)
+            || self.has_unique_protector_since(node)
+        {
+            return false;
+        }
+        let Some(history) = self.existing_history() else { return true };
+        let mut states = 0;
+        let search = history.visit_newer(node.epoch.get(), |_, bytes| {
+            states += 1;
+            match states > MAX_STATES || bytes.ranges().any(|range| is_plain_in(node, range)) {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            }
+        });
+        search.is_continue()
     }
 
     #[inline(never)]

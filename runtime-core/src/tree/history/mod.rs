@@ -12,8 +12,8 @@ use std::ops::{ControlFlow, Range};
 
 pub use mark::Mark;
 use search::Search;
-pub use span::LEAF;
-use span::{At, Body, FAN, FAN_SHIFT, LEAF_SHIFT, Span};
+use span::{At, Body, FAN_SHIFT, LEAF_SHIFT, Span};
+pub use span::{FAN, LEAF};
 pub use states::{Bytes, State, States};
 
 use super::access::Vouched;
@@ -190,8 +190,12 @@ impl History {
     }
 
     /// Shows `visit` the states newer than `time`, until it has had enough.
-    pub fn visit_newer(&self, time: u64, mut visit: impl FnMut(&State, Bytes) -> ControlFlow<()>) {
-        _ = self.top.visit_newer(self.at(), time, &mut visit);
+    pub fn visit_newer(
+        &self,
+        time: u64,
+        mut visit: impl FnMut(&State, Bytes) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        self.top.visit_newer(self.at(), time, &mut visit)
     }
 }
 
