@@ -53,7 +53,7 @@ fn reuse_places() {
     pass_on(source, &raw mut second);
     assert_eq!(second.0, [1; 4]);
     unsafe {
-        observe(source.cast::<std::mem::MaybeUninit<u64>>().read());
+        observe(*source.cast::<std::mem::MaybeUninit<u64>>());
         (*source).0[0] = 1;
         std::arch::asm!("mov qword ptr [{}], 1", in(reg) &raw mut (*source).0[3]);
         assert_eq!((*source).0[0] + (*source).0[3], 2);
