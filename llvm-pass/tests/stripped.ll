@@ -14,6 +14,8 @@ define void @byte_through_raw_pointer(ptr %to) {
 
 ; CHECK-LABEL: @byte_through_reference(
 ; CHECK-NOT: @bsan.fast.strip(
+; CHECK: @bsan.fast.clear_word(
+; CHECK-NOT: @bsan.fast.strip(
 ; CHECK: ret void
 define void @byte_through_reference(ptr %to) {
   %r = call ptr @__rust_retag_reg(ptr %to, i64 1, i8 10, ptr null, ptr null)
@@ -22,6 +24,8 @@ define void @byte_through_reference(ptr %to) {
 }
 
 ; CHECK-LABEL: @byte_that_may_be_part_of_a_pointer(
+; CHECK-NOT: @bsan.fast.strip(
+; CHECK: @bsan.fast.clear_word(
 ; CHECK-NOT: @bsan.fast.strip(
 ; CHECK: ret void
 define void @byte_that_may_be_part_of_a_pointer(ptr %from, ptr %to) {

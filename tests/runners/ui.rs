@@ -21,7 +21,7 @@ use ui_test::per_test_config::TestConfig;
 use ui_test::status_emitter::StatusEmitter;
 use ui_test::{Args, Config, Error, Errored, OutputConflictHandling};
 
-const TIME_LIMIT: &str = "300s";
+const TIME_LIMIT: &str = "120s";
 
 /// Makes reports independent of line numbers.
 const NORMALIZATIONS: &[(&str, &str)] = &[
