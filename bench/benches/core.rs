@@ -42,13 +42,14 @@ fn calls(criterion: &mut Criterion) {
     for (name, flags) in [("shared argument", SHARED), ("mutable argument", MUTABLE)] {
         at_two_sizes(criterion, name, |harness, words| {
             for turn in 0..words {
-                let argument =
-                    reborrow(harness, harness.root(), words, flags | RetagInfo::PROTECTED);
+                let bytes = 0..words * WORD;
+                let call = harness.begin_call(harness.root(), bytes, flags, Cells::ALL).unwrap();
+                let argument = call.argument;
                 harness.read(argument, word(turn)).unwrap();
                 if flags == MUTABLE {
                     harness.write(argument, word(turn)).unwrap();
                 }
-                harness.release(argument);
+                harness.end_call(call);
                 collect_if_due(harness, turn, &[]);
             }
         });

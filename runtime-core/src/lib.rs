@@ -10,6 +10,7 @@ mod globals;
 mod heap;
 mod local;
 mod lock;
+mod memo;
 mod node;
 pub mod options;
 mod pool;

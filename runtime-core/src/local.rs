@@ -1,5 +1,6 @@
 //! What the core keeps for each thread, so that the usual operation shares nothing.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -7,14 +8,14 @@ use bsan_abi::Provenance;
 
 use crate::node::Id;
 use crate::pool::FreeList;
-use crate::tree::Spares;
+use crate::tree::{Loan, Spares};
 
 /// A protector, and the call that it lasts for.
-#[derive(Clone, Copy)]
 pub struct Protector {
     pub frame: usize,
     pub scope: u32,
     pub node: Id,
+    pub loan: Option<Arc<Loan>>,
 }
 
 #[derive(Default)]
@@ -33,6 +34,7 @@ pub struct Local {
     /// Nodes made old, and visits made to old ones, since the collector was last told.
     pub promoted: usize,
     pub spares: Spares,
+    pub memo: crate::memo::Memo,
     pub thread_locals: Vec<(usize, Provenance)>,
     /// What the thread has spent on allocations whose permissions are spelled out.
     pub table_visits: usize,

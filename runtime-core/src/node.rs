@@ -82,6 +82,8 @@ pub mod flag {
     pub const DETACHED: u16 = 1 << 14;
     /// For a root: a collection found no pointer with its word, so there will never be one.
     pub const UNNAMED: u16 = 1 << 15;
+    /// For a root, which is never a protector: threads may remember operations that change nothing.
+    pub const STEADY: u16 = NESTED;
 }
 
 #[repr(C, align(64))]

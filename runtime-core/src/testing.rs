@@ -1,16 +1,17 @@
 //! Drives one real allocation with no program around it, for tests and benchmarks.
 
 use std::ops::Range;
-use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Once};
 
 use bsan_abi::memory::NODES;
 use bsan_abi::{Provenance, RetagInfo};
 
 use crate::cells::Layout;
 use crate::local::Local;
+use crate::memo::{Memo, Renewed};
 use crate::node::{Id, flag};
-use crate::tree::{self, Mark, NewReference, SweepExtent, Tree, Verdict};
+use crate::tree::{self, Loan, Mark, NewReference, SweepExtent, Tree, Verdict};
 use crate::violation::{Action, Place, Storage};
 
 /// The address that offset zero stands for.
@@ -29,8 +30,21 @@ impl Cells {
     }
 }
 
+pub struct Call {
+    pub argument: Provenance,
+    protection: Protection,
+    memo: Memo,
+}
+
+enum Protection {
+    None,
+    Node,
+    Loan(Arc<Loan>),
+}
+
 pub struct Harness {
     local: Local,
+    idle_threads: Vec<Memo>,
     root: Provenance,
 }
 
@@ -54,7 +68,7 @@ impl Harness {
         let root =
             tree::begin(&mut local, START..START + size, Storage::Stack, 0, Place::default())
                 .word();
-        Self { local, root }
+        Self { local, idle_threads: Vec::new(), root }
     }
 
     pub fn root(&self) -> Provenance {
@@ -67,50 +81,40 @@ impl Harness {
 
     /// Like checked code, it asks the core only if the node's cache does not hold the bytes.
     pub fn read(&mut self, via: Provenance, bytes: Range<usize>) -> Verdict {
-        if via == Provenance::WILDCARD {
-            return self.access_wildcard(bytes, Action::Read);
-        }
         let (node, address) = (Id::of(via), START + bytes.start);
-        if bytes.is_empty()
-            || node.reads.holds(address, bytes.len())
-            || node.holds_plain(address, bytes.len())
-        {
-            return Ok(());
-        }
-        let (tree, via) = Self::lock(via);
-        let bytes = tree.locate(START + bytes.start, bytes.len())?;
-        tree.read(&mut self.local, via, bytes, Mark::new(Action::Read, Place::default()))
+        let is_cached =
+            || node.reads.holds(address, bytes.len()) || node.holds_plain(address, bytes.len());
+        if via.names_node() && is_cached() { Ok(()) } else { self.access(via, bytes, Action::Read) }
     }
 
     pub fn write(&mut self, via: Provenance, bytes: Range<usize>) -> Verdict {
-        if via == Provenance::WILDCARD {
-            return self.access_wildcard(bytes, Action::Write);
-        }
         let (node, address) = (Id::of(via), START + bytes.start);
         let is_cached =
-            node.writes.holds(address, bytes.len()) || node.has_written(address, bytes.len());
-        if bytes.is_empty() || is_cached {
-            return Ok(());
+            || node.writes.holds(address, bytes.len()) || node.has_written(address, bytes.len());
+        if via.names_node() && is_cached() {
+            Ok(())
+        } else {
+            self.access(via, bytes, Action::Write)
         }
-        let (tree, via) = Self::lock(via);
-        let bytes = tree.locate(address, bytes.len())?;
-        // The history tells writes from different places apart, so there are a few.
-        let place = Place(bytes.start % 5 * align_of::<bsan_abi::Site>());
-        tree.write(&mut self.local, via, bytes, Mark::new(Action::Write, place))
     }
 
-    fn access_wildcard(&mut self, bytes: Range<usize>, action: Action) -> Verdict {
-        if bytes.is_empty() {
+    fn access(&mut self, word: Provenance, bytes: Range<usize>, action: Action) -> Verdict {
+        let (address, size, is_write) = (START + bytes.start, bytes.len(), action == Action::Write);
+        if size == 0 || self.local.memo.allows(word, address, size, is_write) {
             return Ok(());
         }
-        let tree = Self::lock(self.root).0;
-        let bytes = tree.locate(START + bytes.start, bytes.len())?;
-        tree.access_wildcard(
-            &mut self.local,
-            bytes,
-            action == Action::Write,
-            Mark::new(action, Place::default()),
-        )
+        let is_wildcard = word == Provenance::WILDCARD;
+        let (tree, via) = Self::lock(if is_wildcard { self.root } else { word });
+        let bytes = tree.locate(address, size)?;
+        // The history tells writes from different places apart, so there are a few.
+        let mark = Mark::new(action, Place(bytes.start % 5 * align_of::<bsan_abi::Site>()));
+        match (is_wildcard, is_write) {
+            (true, _) => tree.access_wildcard(&mut self.local, bytes, is_write, mark),
+            (false, true) => tree.write(&mut self.local, via, bytes, mark),
+            (false, false) => tree.read(&mut self.local, via, bytes, mark),
+        }?;
+        self.local.memo.note_access(&tree, word, address, size, is_write);
+        Ok(())
     }
 
     pub fn expose(&mut self, pointer: Provenance) {
@@ -131,8 +135,7 @@ impl Harness {
         !Id::of(self.root).has_state(tree::UNCHECKED_WILDCARDS)
     }
 
-    /// `flags` are those of [`RetagInfo`]. The result is the parent if no node was needed, and then
-    /// there is no protector to release.
+    /// `flags` are those of [`RetagInfo`], without a protector. The result may be an earlier word.
     pub fn retag(
         &mut self,
         parent: Provenance,
@@ -140,28 +143,67 @@ impl Harness {
         flags: u64,
         cells: Cells,
     ) -> Verdict<Provenance> {
-        let (address, size) = (START + bytes.start, bytes.len());
+        let mut memo = std::mem::take(&mut self.local.memo);
+        let made = self.retag_with(&mut memo, parent, bytes, flags, cells);
+        self.local.memo = memo;
+        made.map(|(word, _)| word)
+    }
+
+    /// A retag with a protector. Each call under way has a thread of its own, so they may end in any order.
+    pub fn begin_call(
+        &mut self,
+        parent: Provenance,
+        bytes: Range<usize>,
+        flags: u64,
+        cells: Cells,
+    ) -> Verdict<Call> {
+        let mut memo = self.idle_threads.pop().unwrap_or_default();
+        let (argument, protection) =
+            self.retag_with(&mut memo, parent, bytes, flags | RetagInfo::PROTECTED, cells)?;
+        Ok(Call { argument, protection, memo })
+    }
+
+    fn retag_with(
+        &mut self,
+        memo: &mut Memo,
+        word: Provenance,
+        bytes: Range<usize>,
+        flags: u64,
+        cells: Cells,
+    ) -> Verdict<(Provenance, Protection)> {
         let new = NewReference {
-            address,
-            size,
+            address: START + bytes.start,
+            size: bytes.len(),
             info: RetagInfo(flags),
             cells: cells.0,
             place: Place::default(),
         };
-        if parent == Provenance::WILDCARD {
-            let made = Self::lock(self.root).0.retag_wildcard(&mut self.local, new)?;
-            return Ok(made.map_or(parent, |(_, node)| node.word()));
+        if new.is_shared_with_cells()
+            && let Some(Renewed { word, loan }) = memo.renew(word, &new)
+        {
+            return Ok((word, loan.map_or(Protection::None, Protection::Loan)));
         }
-        let (tree, parent) = Self::lock(parent);
-        tree.retag(&mut self.local, parent, new).map(|node| node.word())
+        let made = if word == Provenance::WILDCARD {
+            Self::lock(self.root).0.retag_wildcard(&mut self.local, new)?
+        } else {
+            let (tree, parent) = Self::lock(word);
+            Some((parent, tree.retag(&mut self.local, parent, new)?))
+        };
+        let Some((parent, node)) = made else { return Ok((word, Protection::None)) };
+        memo.note_retag(word, &new, node.word());
+        Ok((node.word(), if node == parent { Protection::None } else { Protection::Node }))
     }
 
-    pub fn release(&mut self, protector: Provenance) {
-        if protector == Provenance::WILDCARD {
-            return;
+    pub fn end_call(&mut self, call: Call) {
+        match call.protection {
+            Protection::None => {}
+            Protection::Loan(loan) => loan.release(&mut self.local, Place::default()),
+            Protection::Node => {
+                let (tree, node) = Self::lock(call.argument);
+                tree.release(&mut self.local, node, Place::default());
+            }
         }
-        let (tree, node) = Self::lock(protector);
-        tree.release(&mut self.local, node, Place::default());
+        self.idle_threads.push(call.memo);
     }
 
     pub fn free(&mut self, via: Provenance) -> Verdict {

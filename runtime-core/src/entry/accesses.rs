@@ -19,7 +19,9 @@ fn access_through<const WRITE: bool>(
 ) -> Verdict {
     let bytes = tree.locate(attempt.address, attempt.size)?;
     let mark = Mark::new(attempt.event.action, attempt.event.place);
-    if WRITE { tree.write(local, via, bytes, mark) } else { tree.read(local, via, bytes, mark) }
+    if WRITE { tree.write(local, via, bytes, mark) } else { tree.read(local, via, bytes, mark) }?;
+    local.memo.note_access(tree, via.word(), attempt.address, attempt.size, WRITE);
+    Ok(())
 }
 
 #[inline(always)]
@@ -35,6 +37,9 @@ fn access<const WRITE: bool>(address: usize, size: usize, word: Provenance, site
         return;
     }
     run(|thread, local| {
+        if local.memo.allows(word, address, size, WRITE) {
+            return Ok(());
+        }
         let attempt = Attempt::new(
             thread,
             if WRITE { Action::Write } else { Action::Read },
@@ -73,6 +78,7 @@ fn access_untagged<const WRITE: bool>(
                 WRITE,
                 Mark::new(attempt.event.action, attempt.event.place),
             )?;
+            local.memo.note_access(tree, word, attempt.address, attempt.size, WRITE);
             if tree.is_watched() {
                 let addresses = attempt.address..attempt.address + attempt.size;
                 watch::accessed(tree, local, None, attempt.event, addresses);

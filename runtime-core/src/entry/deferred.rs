@@ -2,7 +2,7 @@
 
 use bsan_abi::{Deferred, DeferredWrite, Provenance, RetagInfo, Thread};
 
-use super::references::{is_covered, is_within, may_protect, note_protector, retag_untagged};
+use super::references::{is_within, may_protect, note_protector, retag_untagged, reuse};
 use super::{place_of, run};
 use crate::cells::Layout;
 use crate::local::Local;
@@ -58,25 +58,24 @@ unsafe fn wake(thread: &Thread, local: &mut Local, record: *mut Deferred, frame:
     let cells = unsafe { Layout::from_pass(retag.cells) };
     let (address, size, place) = (retag.address, retag.size, place_of(thread, retag.site));
     let new = NewReference { address, size, info, cells, place };
-    if is_covered(local, retag.word, &new) {
-        return;
+    let count = local.protectors.len();
+    if new.is_shared_with_cells()
+        && let Some(word) = reuse(thread, local, retag.word, &new, frame)
+    {
+        retag.word = word;
+        return order_protectors(local, count, frame, info);
     }
     let Some((tree, parent)) = Tree::of(retag.word) else {
         if retag.word == Provenance::WILDCARD {
             retag.word = retag_untagged(local, retag.word, new, frame).unwrap_or(retag.word);
+            local.memo.note_retag(Provenance::WILDCARD, &new, retag.word);
         }
         return;
     };
     let Ok(node) = tree.retag_after_read(local, parent, new) else { return };
-    let count = local.protectors.len();
     retag.word = note_protector(local, parent, node, new, frame);
-    // Calls that began inside its own must end first.
-    let inner = local.protectors[..count].iter().rev();
-    let inner = inner.take_while(|other| is_within(other, frame, u64::from(info.scope()) + 1));
-    let first_inner = count - inner.count();
-    if first_inner < count && local.protectors.len() > count {
-        local.protectors[first_inner..].rotate_right(1);
-    }
+    order_protectors(local, count, frame, info);
+    local.memo.note_retag(parent.word(), &new, retag.word);
     let mut writes = retag.noted & !Deferred::RELEASED;
     while writes != 0 {
         // SAFETY: the pass sets a write's bit when it has filled in that write, behind the record.
@@ -95,5 +94,16 @@ unsafe fn wake(thread: &Thread, local: &mut Local, record: *mut Deferred, frame:
     }
     if tree.is_watched() {
         crate::watch::woke(local, &tree, [parent, node], new);
+    }
+}
+
+/// Calls that began inside that of a woken retag must end first. There were `count` protectors before.
+#[inline(always)]
+fn order_protectors(local: &mut Local, count: usize, frame: usize, info: RetagInfo) {
+    let inner = local.protectors[..count].iter().rev();
+    let inner = inner.take_while(|other| is_within(other, frame, u64::from(info.scope()) + 1));
+    let first_inner = count - inner.count();
+    if first_inner < count && local.protectors.len() > count {
+        local.protectors[first_inner..].rotate_right(1);
     }
 }

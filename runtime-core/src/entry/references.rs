@@ -5,6 +5,7 @@ use bsan_abi::{CellLayout, Provenance, RetagInfo, Site, Thread};
 use super::{Attempt, Outcome, enter, local_of, place_of, run};
 use crate::cells::Layout;
 use crate::local::{Local, Protector};
+use crate::memo::Renewed;
 use crate::node::{Id, flag};
 use crate::tree::{NewReference, Tree, state};
 use crate::violation::{Action, Event, Place};
@@ -66,8 +67,8 @@ unsafe extern "C" fn retag_of_kind<const KIND: u64>(
         // SAFETY: the caller's promise.
         let cells = if KIND == 0 { unsafe { Layout::from_pass(cells) } } else { Layout::ALL_CELL };
         let new = NewReference { address, size, info, cells, place: place_of(thread, site) };
-        if KIND == 0 && is_covered(local, parent, &new) {
-            return Ok(parent);
+        if KIND == 0 && new.is_shared_with_cells() {
+            return retag_with_cells(thread, local, parent, new, frame);
         }
         if info.has(RetagInfo::PROTECTED)
             && !may_protect(thread, local, Id::of(parent), info, frame)
@@ -79,6 +80,56 @@ unsafe extern "C" fn retag_of_kind<const KIND: u64>(
             None => retag_untagged(local, parent, new, frame),
         }
     })
+}
+
+#[inline(never)]
+fn retag_with_cells(
+    thread: &Thread,
+    local: &mut Local,
+    parent: Provenance,
+    mut new: NewReference,
+    frame: usize,
+) -> Outcome<Provenance> {
+    if !may_protect(thread, local, Id::of(parent), new.info, frame) {
+        new.info.0 &= !RetagInfo::PROTECTED;
+    }
+    if let Some(word) = reuse(thread, local, parent, &new, frame) {
+        return Ok(word);
+    }
+    let word = match Tree::of(parent) {
+        Some((tree, parent)) => retag(&tree, local, parent, new, frame),
+        None => retag_untagged(local, parent, new, frame),
+    }?;
+    local.memo.note_retag(parent, &new, word);
+    Ok(word)
+}
+
+/// A node that will do for a new shared reference with cells, protected if need be.
+#[inline(always)]
+pub(super) fn reuse(
+    thread: &Thread,
+    local: &mut Local,
+    parent: Provenance,
+    new: &NewReference,
+    frame: usize,
+) -> Option<Provenance> {
+    if is_covered(local, parent, new) {
+        return Some(parent);
+    }
+    // An allocator's wildcards go unchecked.
+    if parent == Provenance::WILDCARD && thread.in_rust_allocator.get() {
+        return None;
+    }
+    let Renewed { word, loan } = local.memo.renew(parent, new)?;
+    if loan.is_some() {
+        local.protectors.push(Protector {
+            frame,
+            scope: new.info.scope(),
+            node: Id::of(word),
+            loan,
+        });
+    }
+    Some(word)
 }
 
 #[inline(always)]
@@ -128,7 +179,7 @@ fn is_held(local: &Local, node: Id) -> bool {
 /// A shared reference that is no stricter than one that a caller protects needs no node, and no read:
 /// the protector has kept every write from its plain bytes. This spares `&self` methods of a shared object its lock.
 #[inline(always)]
-pub(super) fn is_covered(local: &Local, word: Provenance, new: &NewReference) -> bool {
+fn is_covered(local: &Local, word: Provenance, new: &NewReference) -> bool {
     let parent = Id::of(word);
     is_held(local, parent)
         && parent.word() == word
@@ -185,7 +236,7 @@ pub(super) fn note_protector(
     frame: usize,
 ) -> Provenance {
     if node != parent && new.info.has(RetagInfo::PROTECTED) {
-        local.protectors.push(Protector { frame, scope: new.info.scope(), node });
+        local.protectors.push(Protector { frame, scope: new.info.scope(), node, loan: None });
     }
     node.word()
 }
@@ -219,6 +270,10 @@ pub(super) fn is_within(protector: &Protector, frame: usize, scope: u64) -> bool
 pub(super) fn release_within(local: &mut Local, frame: usize, scope: u64, place: Place) {
     while let Some(ended) = local.protectors.pop_if(|protector| is_within(protector, frame, scope))
     {
+        if let Some(loan) = ended.loan {
+            loan.release(local, place);
+            continue;
+        }
         let tree = Tree::lock(ended.node.root());
         tree.release(local, ended.node, place);
         if tree.is_watched() {

@@ -362,8 +362,13 @@ impl Tree {
         if self.state().has(UNUSUAL) || self.is_treeless() || !is_in_one_leaf(&bytes) {
             return self.write_any(local, via, bytes, mark);
         }
-        if !via.is(flag::WRITABLE_PATH) {
+        if !via.is(flag::WRITABLE_PATH) || self.root.is(flag::STEADY) {
             self.check_writable(local, via, &bytes)?;
+            if self.is_written_already(via, &bytes) {
+                self.write_under_protectors(local, via, &bytes, true)?;
+                self.note_repeated_write(via, &bytes);
+                return Ok(());
+            }
         }
         let history = self.history();
         let clock_moved = self.tick(history, via, &bytes);

@@ -126,6 +126,7 @@ impl Tree {
 
     #[inline(always)]
     pub(super) fn clear_caches(&self) {
+        self.end_spell();
         self.retain_cached(|_| false);
         self.root.reads.clear();
         self.root.writes.clear();
@@ -136,6 +137,7 @@ impl Tree {
     #[inline(always)]
     pub(super) fn clear_cached_writes(&self) {
         if self.state().has(state::WRITE_CACHED) {
+            self.end_spell();
             self.state().remove(state::WRITE_CACHED);
             self.root.writes.clear();
             self.retain_few(|node| {
@@ -149,6 +151,7 @@ impl Tree {
     #[inline(always)]
     pub(super) fn uncache_writes(&self, bytes: &Range<usize>) {
         if self.state().has(state::WRITE_CACHED) {
+            self.end_spell();
             let hole = self.addresses(bytes);
             self.root.exclude_writes(&hole);
             self.retain_few(|node| {
@@ -160,6 +163,7 @@ impl Tree {
 
     #[inline(always)]
     pub(super) fn uncache_for_write(&self, writer: Id, bytes: &Range<usize>) {
+        self.end_spell();
         let hole = self.addresses(bytes);
         let exclude = |node: Id| node.reads.exclude(&hole) | node.exclude_writes(&hole);
         if writer != self.root {

@@ -6,8 +6,6 @@
 
 use std::ops::Range;
 
-use bsan_abi::RetagInfo;
-
 use super::history::Mark;
 use super::permission::Access;
 use super::table::Table;
@@ -64,6 +62,7 @@ impl Tree {
             return self.loosen();
         }
         node.flags.insert(flag::EXPOSED);
+        self.end_spell();
         if node != self.root {
             let exposure = self.history().exposure();
             (exposure.count, exposure.newest) = (exposure.count + 1, node);
@@ -139,7 +138,7 @@ impl Tree {
             Meaning::Several => {
                 let bytes = self.locate(new.address, new.size)?;
                 let access = Access { is_write: false, mark: Mark::new(Action::Retag, new.place) };
-                if new.info.has(RetagInfo::MUTABLE | RetagInfo::FREEZE) {
+                if !new.is_shared_with_cells() {
                     self.access_spelled_out(local, None, bytes.clone(), access)?;
                 } else {
                     for part in new.cells.plain_parts(bytes.clone(), bytes.clone()) {

@@ -18,8 +18,10 @@ mod describe;
 mod exceptions;
 mod exposure;
 mod history;
+mod loans;
 mod permission;
 mod protectors;
+mod repeats;
 mod retag;
 mod snapshot;
 mod spelled_out;
@@ -36,6 +38,8 @@ use bsan_abi::entry::Family;
 pub use describe::DECLARED;
 pub use exposure::UNCHECKED_WILDCARDS;
 pub use history::{History, Mark};
+pub use loans::Loan;
+pub use repeats::Spell;
 pub use retag::NewReference;
 pub use sweep::Extent as SweepExtent;
 
@@ -324,8 +328,11 @@ impl Tree {
     pub fn check_free(&self, local: &mut Local, via: Id) -> Verdict {
         let is_plain =
             via == self.root && self.root.allocation().newest_protector.get() == Id::NONE;
-        if is_plain || self.state().has(state::SILENT) {
+        if self.state().has(state::SILENT) {
             return Ok(());
+        }
+        if is_plain {
+            return self.check_loans(&(0..self.size()));
         }
         if self.state().has(state::SPELLED_OUT) {
             return self.check_free_spelled_out(local, Some(via));

@@ -173,7 +173,7 @@ impl Tree {
             }
             local.credit -= 1;
         }
-        Ok(())
+        self.check_loans(bytes)
     }
 
     /// Freeing writes every byte, so each protector above `via` has accessed them all. Any other that

@@ -1,12 +1,12 @@
 //! The birth of a node.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bsan_abi::RetagInfo;
 
 use super::history::Mark;
-use super::{Tree, Verdict, contains, is_plain_in, overlap, state};
+use super::{Tree, Verdict, contains, overlap, state};
 use crate::cells::Layout;
 use crate::local::{Local, NODE_COST};
 use crate::node::{Id, Valid, flag};
@@ -40,6 +40,11 @@ impl NewReference {
     pub fn is_frozen(&self) -> bool {
         self.info.0 & (RetagInfo::MUTABLE | RetagInfo::FREEZE) == RetagInfo::FREEZE
     }
+
+    #[inline(always)]
+    pub fn is_shared_with_cells(&self) -> bool {
+        !self.info.has(RetagInfo::MUTABLE | RetagInfo::FREEZE)
+    }
 }
 
 impl Id {
@@ -47,6 +52,11 @@ impl Id {
     #[inline(always)]
     pub fn is_frozen(self) -> bool {
         !self.is(flag::UNIQUE | flag::CELLS)
+    }
+
+    #[inline(always)]
+    pub fn is_shared_with_cells(self) -> bool {
+        self.flags.get() & (flag::UNIQUE | flag::CELLS) == flag::CELLS
     }
 
     /// Whether both are shared references with cells, and this one is Frozen wherever the new one
@@ -57,8 +67,8 @@ impl Id {
         let bytes = start..start.saturating_add(new.size);
         let own = || self.reference().cells.get();
         let is_twin = || self.range() == bytes && own() == new.cells;
-        !new.info.has(RetagInfo::MUTABLE | RetagInfo::FREEZE)
-            && self.flags.get() & (flag::UNIQUE | flag::CELLS) == flag::CELLS
+        new.is_shared_with_cells()
+            && self.is_shared_with_cells()
             && contains(&self.range(), &bytes)
             && (is_twin()
                 || own().has_no_other_cells(new.cells, start - self.range().start, new.size))
@@ -111,7 +121,7 @@ impl Tree {
         new: NewReference,
     ) -> Verdict {
         let mark = Mark::new(Action::Retag, new.place);
-        if new.info.has(RetagInfo::MUTABLE | RetagInfo::FREEZE) {
+        if !new.is_shared_with_cells() {
             return self.read(local, parent, bytes.clone(), mark);
         }
         if parent.is_as_strict_as(&new) && self.is_undisturbed(parent) {
@@ -125,27 +135,6 @@ impl Tree {
             true => self.read_part::<true>(local, parent, part, mark),
             false => self.read_part::<false>(local, parent, part, mark),
         })
-    }
-
-    /// Whether repeating the read that a node made at its birth would pass and change nothing. A busy
-    /// shared object is written only in its cells, and this is far cheaper than reading between them.
-    fn is_undisturbed(&self, node: Id) -> bool {
-        const MAX_STATES: usize = 16;
-        if self.state().has(state::WINDOW_OPEN | state::SPELLED_OUT | state::STRUCK)
-            || self.has_unique_protector_since(node)
-        {
-            return false;
-        }
-        let Some(history) = self.existing_history() else { return true };
-        let mut states = 0;
-        let search = history.visit_newer(node.epoch.get(), |_, bytes| {
-            states += 1;
-            match states > MAX_STATES || bytes.ranges().any(|range| is_plain_in(node, range)) {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
-            }
-        });
-        search.is_continue()
     }
 
     #[inline(never)]

@@ -81,7 +81,7 @@ impl Tree {
             reference: self.describe(node),
             parent: if node == self.root { 0 } else { index_of(node.parent.get()) },
             permit: self.permit(node, offset),
-            is_protected: node.is(flag::PROTECTED),
+            is_protected: self.is_protected(node),
             roles: roles().filter(|(_, it)| *it == Some(node)).map(|(role, _)| *role).collect(),
             number: crate::watch::number(self, node),
         };
@@ -91,7 +91,7 @@ impl Tree {
     /// The node that a report's reference describes: above `via`, or else the newest.
     fn find(&self, via: Option<Id>, wanted: &Reference, is_held: bool) -> Option<Id> {
         let mut nodes = via.into_iter().flat_map(path).chain(self.nodes().take(MAX_NODES));
-        nodes.find(|&node| self.describe(node) == *wanted && (!is_held || node.is(flag::PROTECTED)))
+        nodes.find(|&node| self.describe(node) == *wanted && (!is_held || self.is_protected(node)))
     }
 
     /// The offsets among `bytes` at which a node's permission may change, in order.

@@ -140,6 +140,9 @@ impl Tree {
             .access(via, bytes.clone(), access)
             .or_else(|refusal| self.refused(refusal, access))?;
         self.note_change(access.is_write);
+        if access.is_write {
+            self.check_loans(&bytes)?;
+        }
         match via.filter(|via| table.is_in_main_tree(*via)) {
             Some(via) if access.is_write => self.cache_write(via, &bytes),
             Some(via) => self.cache_read(via, &bytes),
@@ -170,6 +173,7 @@ impl Tree {
         table
             .access(via, 0..self.size(), access)
             .or_else(|refusal| self.refused(refusal, access))?;
+        self.check_loans(&(0..self.size()))?;
         table
             .strong_protector()
             .map_or(Ok(()), |node| fault(Problem::FreeProtected { protector: self.describe(node) }))

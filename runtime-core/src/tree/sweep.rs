@@ -101,6 +101,7 @@ impl Tree {
     #[inline(never)]
     fn sweep_live(&self, local: &mut Local, extent: Extent) {
         self.settle(local);
+        self.held_on_loan().for_each(|node| node.seen.store(1, Relaxed));
         let (mut nodes, mut epochs) =
             (std::mem::take(&mut local.spares.nodes), std::mem::take(&mut local.spares.epochs));
         let has_wildcards =

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
 use bsan_abi::{Provenance, RetagInfo};
-use bsan_core::testing::{self, Harness};
+use bsan_core::testing::{self, Call, Harness};
 use bsan_core::violation::Problem;
 use bsan_textbook::{Access, Kind, Pointer, ROOT, Retag, Tag, Textbook, Ub};
 
@@ -29,6 +29,7 @@ struct Runtime {
     harness: Harness,
     /// By tag.
     words: Vec<Provenance>,
+    calls: HashMap<Tag, Call>,
 }
 
 /// The runtime never frees a layout, so each is made once.
@@ -54,14 +55,13 @@ fn flags(retag: &Retag) -> u64 {
     let when = |applies, flag| if applies { flag } else { 0 };
     when(retag.kind != Kind::Shared, RetagInfo::MUTABLE)
         | when(retag.kind == Kind::Box, RetagInfo::BOX)
-        | when(retag.protected, RetagInfo::PROTECTED)
         | when(retag.cells.is_none(), RetagInfo::FREEZE)
 }
 
 impl Runtime {
     fn new(size: usize) -> Self {
         let harness = Harness::new(size);
-        Self { words: vec![harness.root()], harness }
+        Self { words: vec![harness.root()], calls: HashMap::new(), harness }
     }
 
     fn word(&self, pointer: Pointer) -> Provenance {
@@ -81,17 +81,22 @@ impl Runtime {
             }
             Operation::Retag(via, retag, tag) => {
                 assert_eq!(*tag, self.words.len());
-                let word = self.harness.retag(
-                    self.word(*via),
-                    retag.bytes.clone(),
-                    flags(retag),
-                    layout(retag),
-                )?;
-                self.words.push(word);
+                let (parent, bytes) = (self.word(*via), retag.bytes.clone());
+                if retag.protected {
+                    let call =
+                        self.harness.begin_call(parent, bytes, flags(retag), layout(retag))?;
+                    self.words.push(call.argument);
+                    self.calls.insert(*tag, call);
+                } else {
+                    self.words.push(self.harness.retag(
+                        parent,
+                        bytes,
+                        flags(retag),
+                        layout(retag),
+                    )?);
+                }
             }
-            // A retag that returned its parent left no protector.
-            Operation::Release(tag) if self.words[..*tag].contains(&self.words[*tag]) => {}
-            Operation::Release(tag) => self.harness.release(self.words[*tag]),
+            Operation::Release(tag) => self.harness.end_call(self.calls.remove(tag).unwrap()),
             Operation::Expose(tag) => self.harness.expose(self.words[*tag]),
             Operation::GiveUp => self.harness.give_up_on_wildcards(),
             Operation::Free(via) => self.harness.free(self.word(*via))?,
@@ -206,12 +211,19 @@ impl Comparison<'_> {
                     cells: cell_ranges(self.script, &cells, &bytes),
                     bytes,
                 };
-                self.retag(via, retag, replaces)?;
+                let replaced = match via {
+                    Via::Live(back) if replaces => index_back(&self.live, back),
+                    _ => 0,
+                };
+                if self.retag(self.pointer(via), retag)?.is_some() && replaced != 0 {
+                    self.live.remove(replaced);
+                }
             }
             Step::Release(back) if !self.protectors.is_empty() => {
                 let tag = self.protectors.remove(index_back(&self.protectors, back));
                 self.attempt(Operation::Release(tag))?;
             }
+            Step::Again { back, times } => self.again(back, times)?,
             Step::Forget(back) => self.forget(back),
             // The textbook lets a later exposure justify an earlier cast, which no program may rely
             // on. Once it has given up, the runtime does not.
@@ -226,27 +238,49 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    fn retag(&mut self, via: Via, retag: Retag, replaces: bool) -> Result<(), String> {
-        let (parent, tag, protected) =
-            (self.pointer(via), self.runtime.words.len(), retag.protected);
+    fn again(&mut self, back: usize, times: usize) -> Result<(), String> {
+        let is_repeatable = |operation: &&Operation| match operation {
+            Operation::Access(Pointer::Tagged(via), ..)
+            | Operation::Retag(Pointer::Tagged(via), ..) => self.live.contains(via),
+            Operation::Access(..) | Operation::Retag(..) => true,
+            _ => false,
+        };
+        match self.trace.iter().rev().filter(is_repeatable).cycle().nth(back).cloned() {
+            Some(Operation::Retag(parent, retag, _)) => {
+                for turns_left in (0..times).rev() {
+                    let Some(tag) = self.retag(parent, retag.clone())? else { break };
+                    if turns_left > 0 {
+                        self.live.pop();
+                        if self.protectors.pop_if(|newest| *newest == tag).is_some() {
+                            self.attempt(Operation::Release(tag))?;
+                        }
+                    }
+                }
+            }
+            Some(access) => {
+                (0..times.min(2)).try_for_each(|_| self.attempt(access.clone()).map(drop))?
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// The new tag, if the retag became part of the trace.
+    fn retag(&mut self, parent: Pointer, retag: Retag) -> Result<Option<Tag>, String> {
+        let (tag, protected) = (self.runtime.words.len(), retag.protected);
         // The runtime leaves an empty reference a wildcard.
         let makes_no_node = parent == Pointer::Wildcard && retag.bytes.is_empty();
         if makes_no_node || !self.attempt(Operation::Retag(parent, retag, tag))? {
-            return Ok(());
+            return Ok(None);
         }
-        if let Via::Live(back) = via
-            && replaces
-        {
-            self.forget(back);
-        }
-        // The runtime may stand a Frozen node in for its child, and then exposing one exposes both.
+        // The runtime may let one node stand for two references, and then exposing one exposes both.
         let words = &self.runtime.words;
         let is_same =
             |older: &Tag| words[*older] == words[tag] && words[tag] != Provenance::WILDCARD;
         let stand_in = (0..tag).find(is_same).filter(|_| self.script.has_wildcards);
         self.live.push(stand_in.unwrap_or(tag));
         self.protectors.extend(protected.then_some(tag));
-        Ok(())
+        Ok(Some(tag))
     }
 
     /// Returns whether the operation became part of the trace.

@@ -39,25 +39,40 @@ fn check(profile: Profile, usual_cases: u32) {
 
 #[test]
 fn a_few_bytes() {
-    check(Profile { sizes: 1..5, wildcards: false }, 1500);
+    check(Profile { sizes: 1..5, wildcards: false, sharing: false }, 1500);
 }
 
 #[test]
 fn hundreds_of_bytes() {
-    check(Profile { sizes: 60..400, wildcards: false }, 300);
+    check(Profile { sizes: 60..400, wildcards: false, sharing: false }, 300);
 }
 
 #[test]
 fn thousands_of_bytes() {
-    check(Profile { sizes: 1000..5000, wildcards: false }, 10);
+    check(Profile { sizes: 1000..5000, wildcards: false, sharing: false }, 10);
 }
 
 #[test]
 fn wildcards_on_a_few_bytes() {
-    check(Profile { sizes: 1..5, wildcards: true }, 1500);
+    check(Profile { sizes: 1..5, wildcards: true, sharing: false }, 1500);
 }
 
 #[test]
 fn wildcards_on_hundreds_of_bytes() {
-    check(Profile { sizes: 60..400, wildcards: true }, 50);
+    check(Profile { sizes: 60..400, wildcards: true, sharing: false }, 50);
+}
+
+#[test]
+fn a_shared_object() {
+    check(Profile { sizes: 2..7, wildcards: false, sharing: true }, 1500);
+}
+
+#[test]
+fn a_large_shared_object() {
+    check(Profile { sizes: 60..200, wildcards: false, sharing: true }, 100);
+}
+
+#[test]
+fn wildcards_on_a_shared_object() {
+    check(Profile { sizes: 2..7, wildcards: true, sharing: true }, 700);
 }

@@ -74,6 +74,11 @@ pub enum Step {
         cells: Cells,
         replaces: bool,
     },
+    /// Repeats an earlier access or retag, as a loop does. Each reference but the last is dropped.
+    Again {
+        back: usize,
+        times: usize,
+    },
     /// Counts back from the newest protector. Threads let calls end in any order.
     Release(usize),
     Forget(usize),
@@ -122,19 +127,23 @@ impl Script {
 pub struct Profile {
     pub sizes: Range<usize>,
     pub wildcards: bool,
+    /// Mostly shared references with cells, and repeats, as when threads share an object.
+    pub sharing: bool,
 }
 
 impl Profile {
     pub fn scripts(&self) -> impl Strategy<Value = Script> + use<> {
         let has_wildcards = self.wildcards;
-        let steps = vec(step(self.sizes.end, has_wildcards), 1..MAX_STEPS);
+        let steps = vec(step(self), 1..MAX_STEPS);
         (steps, self.sizes.clone(), vec(0..self.sizes.end, 4)).prop_map(
             move |(steps, size, landmarks)| Script { size, landmarks, has_wildcards, steps },
         )
     }
 }
 
-fn step(max_size: usize, has_wildcards: bool) -> BoxedStrategy<Step> {
+fn step(profile: &Profile) -> BoxedStrategy<Step> {
+    let (max_size, has_wildcards) = (profile.sizes.end, profile.wildcards);
+    let favour = if profile.sharing { 12 } else { 1 };
     let offset = prop_oneof![4 => (0..8usize).prop_map(Offset::Landmark), 1 => (0..max_size).prop_map(Offset::Any)];
     let bytes = prop_oneof![
         8 => Just(Bytes::All),
@@ -152,8 +161,8 @@ fn step(max_size: usize, has_wildcards: bool) -> BoxedStrategy<Step> {
         )
         .boxed();
     let access = select(&[Access::Read, Access::Write][..]);
-    let kind = select(&[Kind::Mutable, Kind::Mutable, Kind::Shared, Kind::Shared, Kind::Box][..]);
-    let cells = prop_oneof![5 => Just(Cells::None), 1 => Just(Cells::All), 1 => vec(offset, 2..6).prop_map(Cells::Between)];
+    let kind = prop_oneof![2 => Just(Kind::Mutable), 2 * favour => Just(Kind::Shared), 1 => Just(Kind::Box)];
+    let cells = prop_oneof![5 => Just(Cells::None), 1 => Just(Cells::All), 2 * favour - 1 => vec(offset, 2..6).prop_map(Cells::Between)];
     let sometimes = || prop::bool::weighted(0.3);
     let retag = (via.clone(), kind, sometimes(), bytes.clone(), cells, sometimes()).prop_map(
         |(via, kind, protected, bytes, cells, replaces)| Step::Retag {
@@ -170,9 +179,11 @@ fn step(max_size: usize, has_wildcards: bool) -> BoxedStrategy<Step> {
     let walk = (via.clone(), access, bytes, 2..16usize, any::<bool>()).prop_map(
         |(via, access, bytes, pieces, skips)| Step::Walk { via, access, bytes, pieces, skips },
     );
+    let again = (0..8usize, 1..8usize).prop_map(|(back, times)| Step::Again { back, times });
     let mut choices = vec![
         (12, single.boxed()),
         (12, retag.boxed()),
+        (2 * favour, again.boxed()),
         (3, back.clone().prop_map(Step::Release).boxed()),
         (2, back.clone().prop_map(Step::Forget).boxed()),
         (2, any::<bool>().prop_map(|major| Step::Collect { major }).boxed()),

@@ -9,6 +9,7 @@ mod span;
 mod states;
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 pub use mark::Mark;
 use search::Search;
@@ -19,7 +20,7 @@ pub use states::{Bytes, State, States};
 use super::access::Vouched;
 use super::exposure::Exposure;
 use super::window::{Streak, Window};
-use super::{Verdict, overlap};
+use super::{Loan, Verdict, overlap};
 use crate::node::Valid;
 
 pub struct History {
@@ -42,6 +43,7 @@ pub struct History {
 pub struct Rare {
     pub window: Window,
     pub exposure: Exposure,
+    pub loans: Vec<Arc<Loan>>,
 }
 
 /// Some bytes of one leaf, which are about to be written.
