@@ -9,7 +9,7 @@ use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{self, Tree, state};
 use crate::violation::{Action, Place, Problem, Storage, Violation};
-use crate::{end_allocation, globals, heap};
+use crate::{end_allocation, globals, heap, lock};
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_slot_begin(address: usize, size: usize, site: *const Site) -> Provenance {
@@ -60,6 +60,9 @@ pub(super) fn end_slots_below(local: &mut Local, address: usize, place: Place) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_caught(frame: usize, scope: u32, stack_pointer: usize) {
+    if Thread::current().busy.get() && lock::is_any_interrupted() {
+        return super::warn_of_stranded_thread();
+    }
     run(|thread, local| {
         if thread.is_on_stack(frame) {
             let place = place_of(thread, std::ptr::null());

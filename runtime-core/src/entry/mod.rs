@@ -9,7 +9,7 @@ mod references;
 mod vacancy;
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::compiler_fence;
+use std::sync::atomic::{AtomicBool, compiler_fence};
 
 use bsan_abi::{Provenance, Site, Thread};
 
@@ -70,8 +70,25 @@ fn fail(violation: &Violation) {
             | Problem::WriteAfterConflict { .. }
             | Problem::NotExposed { .. }
     );
-    if !(is_doubtful && lock::is_any_interrupted()) {
+    if is_doubtful && lock::is_any_interrupted() {
+        warn_of_stranded_thread();
+    } else {
         report::fail(violation);
+    }
+}
+
+/// It allocates nothing, since its own thread may have been stopped halfway through that.
+#[cold]
+#[inline(never)]
+fn warn_of_stranded_thread() {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    if !HAS_WARNED.swap(true, SeqCst) {
+        system::keeping_errno(|| {
+            report::output::to_stderr(
+                "warning: a signal handler interrupted bsan and has not gone back. Its thread is not \
+                 checked, and the others get no reports about arguments or integer casts\n",
+            )
+        });
     }
 }
 

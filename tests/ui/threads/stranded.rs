@@ -1,4 +1,6 @@
 //! A signal handler that never returns may have interrupted the runtime, with a lock held.
+// Whether a report is withheld, and so warned of, depends on where each thread stops.
+//@ unblessed
 
 include!("../../support/cases.rs");
 
