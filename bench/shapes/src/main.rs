@@ -34,6 +34,7 @@ const SHAPES: &[(&str, Shape, usize)] = &[
     ("exposed-elements", addresses::exposed_elements, 500_000),
     ("exposed-again", addresses::exposed_again, 1_000_000),
     ("threads-sharing", threads::sharing, 1_000_000),
+    ("threads-counting", threads::counting, 2_000_000),
     ("one-thread", threads::independent::<1>, 1_000_000),
     ("two-threads", threads::independent::<2>, 1_000_000),
 ];
