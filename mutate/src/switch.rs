@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicU8, AtomicUsize};
 unsafe extern "C" {
     static mut environ: *const *const c_char;
     fn getenv(name: *const c_char) -> *const c_char;
-    fn open(path: *const c_char, flags: i32, ...) -> i32;
     fn syscall(number: i64, ...) -> i64;
     fn __errno_location() -> *mut i32;
 }
@@ -50,14 +49,16 @@ fn reach(index: usize) -> bool {
 }
 
 fn append(path: &CStr, name: &str) {
-    const WRITE_AT_END: i32 = 0o2001;
+    const WRITE_AT_END: i64 = 0o2001;
+    // glibc's own functions would act on a pending cancellation.
+    const OPEN: i64 = 2;
     const WRITEV: i64 = 20;
     const CLOSE: i64 = 3;
     let line: [[usize; 2]; 2] = [name, "\n"].map(|text| [text.as_ptr() as usize, text.len()]);
     // SAFETY: `line` is two `iovec`s, and the descriptor is this function's own.
     unsafe {
         let errno = *__errno_location();
-        let file = i64::from(open(path.as_ptr(), WRITE_AT_END));
+        let file = syscall(OPEN, path.as_ptr(), WRITE_AT_END);
         syscall(WRITEV, file, line.as_ptr().cast::<c_void>(), 2_i64);
         syscall(CLOSE, file);
         *__errno_location() = errno;

@@ -3,7 +3,7 @@
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicIsize, AtomicU8};
+use std::sync::atomic::{AtomicIsize, AtomicU8, AtomicUsize};
 use std::time::{Duration, Instant};
 
 unsafe extern "C" {
@@ -18,6 +18,8 @@ static HELD: AtomicU8 = AtomicU8::new(1);
 static INTERRUPTED: AtomicIsize = AtomicIsize::new(0);
 /// While there is one, a lock that stays taken for this long is thought to be its.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// Counts the locks taken that way, so that only one of the threads that wait for a lock takes it.
+static SEIZURES: AtomicUsize = AtomicUsize::new(0);
 
 #[repr(transparent)]
 pub struct RawLock(AtomicU8);
@@ -56,9 +58,7 @@ impl RawLock {
             }
             if attempt < SPINS {
                 std::hint::spin_loop();
-            } else if is_any_interrupted()
-                && since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
-            {
+            } else if is_any_interrupted() && may_seize(&mut since) {
                 return Taken::Abandoned;
             } else {
                 std::thread::yield_now();
@@ -71,6 +71,14 @@ impl RawLock {
     pub fn unlock(&self) {
         self.0.store(0, Release);
     }
+}
+
+/// `wait` holds the start of this wait, and the count of seizures then. It starts again after another's.
+fn may_seize(wait: &mut Option<(Instant, usize)>) -> bool {
+    wait.get_or_insert_with(|| (Instant::now(), SEIZURES.load(Relaxed)));
+    wait.take_if(|(start, _)| start.elapsed() > PATIENCE).is_some_and(|(_, count)| {
+        SEIZURES.compare_exchange(count, count + 1, Acquire, Relaxed).is_ok()
+    })
 }
 
 pub fn note_interruption(has_begun: bool) {
@@ -130,5 +138,19 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
         self.0.raw.unlock();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_one_of_two_waiting_threads_seizes_a_lock() {
+        let overdue = Some((Instant::now() - 2 * PATIENCE, SEIZURES.load(Relaxed)));
+        let (mut first, mut second) = (overdue, overdue);
+        assert!(may_seize(&mut first));
+        assert!(!may_seize(&mut second));
+        assert_eq!(second, None);
     }
 }

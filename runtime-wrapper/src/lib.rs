@@ -11,6 +11,7 @@ compile_error!("bsan's runtime supports only x86-64 Linux with glibc");
 
 mod atomic;
 mod call;
+mod cancellation;
 mod declare;
 mod fuzzer;
 mod heap;

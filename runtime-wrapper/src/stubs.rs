@@ -30,7 +30,8 @@ macro_rules! defaults {
 }
 
 defaults! {
-    "__bsan_start" "__bsan_thread_end" "__bsan_before_fork" "__bsan_after_fork" "__bsan_interrupted"
+    "__bsan_start" "__bsan_thread_end" "__bsan_before_fork" "__bsan_after_fork"
+    "__bsan_interrupted" "__bsan_goes_unchecked"
     "__bsan_read" "__bsan_write" "__bsan_offset" "__bsan_fault"
     "__bsan_retag" "__bsan_wake" "__bsan_leave" "__bsan_caught"
     "__bsan_slot_begin" "__bsan_slot_end" "__bsan_global"

@@ -1,8 +1,8 @@
 //! Small services of glibc.
 
-use core::ffi::c_void;
+use core::ffi::{CStr, c_void};
 use core::fmt::Arguments;
-use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::io::Write;
 
 pub const PAGE: usize = 4096;
@@ -19,6 +19,21 @@ unsafe extern "C" {
 #[inline(always)]
 pub fn is_single_threaded() -> bool {
     __libc_single_threaded.load(Relaxed) != 0
+}
+
+/// The address of glibc's own version of an interposed function. `known` keeps it, and starts as zero.
+pub fn libc_function(name: &CStr, known: &AtomicUsize) -> usize {
+    if known.load(Relaxed) == 0 {
+        // Naming the version passes over a preempted copy of this runtime.
+        // SAFETY: both are C strings.
+        let found =
+            unsafe { libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), c"GLIBC_2.2.5".as_ptr()) };
+        if found.is_null() {
+            fatal(format_args!("cannot find {name:?}: glibc must be linked dynamically"));
+        }
+        known.store(found as usize, Relaxed);
+    }
+    known.load(Relaxed)
 }
 
 pub fn keeping_errno<T>(action: impl FnOnce() -> T) -> T {

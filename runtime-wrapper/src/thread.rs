@@ -11,7 +11,7 @@ use core::sync::atomic::{AtomicU32, compiler_fence};
 use bsan_abi::{Thread, entry};
 
 use crate::system::{__libc_stack_end, PAGE, fatal, keeping_errno};
-use crate::{atomic, shadow};
+use crate::{atomic, cancellation, shadow};
 
 /// The thread-local block: the part that the ABI fixes, then the wrapper's own.
 #[repr(C)]
@@ -19,6 +19,8 @@ pub struct Block {
     pub shared: Thread,
     /// The token of the atomic lock that the thread holds or waits for, or zero.
     pub atomic_lock: Cell<usize>,
+    /// It allows asynchronous cancellation, which is why it is `busy`.
+    pub is_cancellable: Cell<bool>,
     begun: Cell<bool>,
 }
 
@@ -124,6 +126,7 @@ extern "C" fn destructor(round: *mut c_void) {
     if round.addr() < DESTRUCTOR_ROUNDS {
         return arm_destructor(round.addr() + 1);
     }
+    cancellation::resume_checks();
     let thread = Thread::current();
     // SAFETY: the thread has begun, and ends only here.
     unsafe { entry::__bsan_thread_end() };

@@ -172,7 +172,7 @@ extern "C" fn __bsan_print_backtrace() {
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_show_tree(address: usize, word: Provenance) {
     run(|thread, local| {
-        system::keeping_errno(|| {
+        system::unnoticed(|| {
             digging::print_heading(place_of(thread, CALLER));
             match allocation_of(address, word) {
                 Some((tree, via)) => {

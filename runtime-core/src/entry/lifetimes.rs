@@ -4,12 +4,12 @@ use bsan_abi::entry::{Family, Request};
 use bsan_abi::{Provenance, Site, Thread};
 
 use super::references::release_within;
-use super::{Attempt, Outcome, enter, place_of, run};
+use super::{Attempt, Outcome, absence, enter, place_of, run};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{self, Tree, state};
 use crate::violation::{Action, Place, Problem, Storage, Violation};
-use crate::{end_allocation, globals, heap, lock};
+use crate::{end_allocation, globals, heap};
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_slot_begin(address: usize, size: usize, site: *const Site) -> Provenance {
@@ -60,8 +60,8 @@ pub(super) fn end_slots_below(local: &mut Local, address: usize, place: Place) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_caught(frame: usize, scope: u32, stack_pointer: usize) {
-    if Thread::current().busy.get() && lock::is_any_interrupted() {
-        return super::warn_of_stranded_thread();
+    if Thread::current().busy.get() {
+        absence::warn_if_stranded();
     }
     run(|thread, local| {
         if thread.is_on_stack(frame) {

@@ -1,5 +1,6 @@
 //! The entry points that [`bsan_abi::entry`] declares.
 
+mod absence;
 mod accesses;
 mod declarations;
 mod deferred;
@@ -9,7 +10,7 @@ mod references;
 mod vacancy;
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, compiler_fence};
+use std::sync::atomic::compiler_fence;
 
 use bsan_abi::{Provenance, Site, Thread};
 
@@ -18,7 +19,7 @@ use crate::node::Id;
 use crate::tree::{Tree, Verdict};
 use crate::violation::{Action, Event, Place, Problem, Violation};
 use crate::wildcard::{self, Target};
-use crate::{collector, lock, report, stale, system};
+use crate::{collector, report, stale, system};
 
 /// What an entry point found.
 type Outcome<T = ()> = Result<T, Box<Violation>>;
@@ -60,35 +61,10 @@ fn enter(operation: impl FnOnce(&Thread, &mut Local) -> Outcome<Provenance>) -> 
     word.flatten().unwrap_or(Provenance::UNKNOWN)
 }
 
-/// A thread that a signal handler has taken out of the runtime ends no protector and exposes nothing.
 #[inline(always)]
 fn fail(violation: &Violation) {
-    let is_doubtful = matches!(
-        violation.problem,
-        Problem::Protected { .. }
-            | Problem::FreeProtected { .. }
-            | Problem::WriteAfterConflict { .. }
-            | Problem::NotExposed { .. }
-    );
-    if is_doubtful && lock::is_any_interrupted() {
-        warn_of_stranded_thread();
-    } else {
+    if !absence::excuses(&violation.problem) {
         report::fail(violation);
-    }
-}
-
-/// It allocates nothing, since its own thread may have been stopped halfway through that.
-#[cold]
-#[inline(never)]
-fn warn_of_stranded_thread() {
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    if !HAS_WARNED.swap(true, SeqCst) {
-        system::keeping_errno(|| {
-            report::output::to_stderr(
-                "warning: a signal handler interrupted bsan and has not gone back. Its thread is not \
-                 checked, and the others get no reports about arguments or integer casts\n",
-            )
-        });
     }
 }
 
@@ -108,7 +84,7 @@ fn local_of<'a>(thread: &Thread) -> Option<&'a mut Local> {
 #[cold]
 #[inline(never)]
 fn collect(thread: &Thread, local: &mut Local, held: Provenance) {
-    system::keeping_errno(|| collector::collect(thread, local, held));
+    system::unnoticed(|| collector::collect(thread, local, held));
 }
 
 #[inline(always)]
@@ -178,7 +154,7 @@ impl Attempt {
                 .map(Some)
                 .map_err(|problem| Box::new(tree.violation(None, *problem, event, address, size))),
             Target::Unlisted => {
-                match system::keeping_errno(|| wildcard::unlisted::judge(address, event.place)) {
+                match system::unnoticed(|| wildcard::unlisted::judge(address, event.place)) {
                     Some((problem, allocation)) => self.fail(problem).map_err(|mut violation| {
                         violation.allocation = Some(allocation);
                         violation

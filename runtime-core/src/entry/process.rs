@@ -6,7 +6,7 @@ use bsan_abi::Thread;
 
 use super::lifetimes::end_slots_below;
 use super::references::release_within;
-use super::{local_of, run};
+use super::{absence, local_of, run, while_busy};
 use crate::local::Local;
 use crate::lock::{self, RawLock};
 use crate::violation::Place;
@@ -58,7 +58,7 @@ extern "C" fn __bsan_thread_end() {
         local.credit = -1;
         Ok(())
     });
-    if !thread.busy.replace(true) {
+    while_busy(thread, || {
         thread.ended.set(true);
         // SAFETY: it came from a box, and nothing can reach it now.
         let mut local =
@@ -67,13 +67,17 @@ extern "C" fn __bsan_thread_end() {
         local.free.share();
         drop(local);
         allocator::give_back_all();
-        thread.busy.set(false);
-    }
+    });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_interrupted(has_begun: bool) {
     lock::note_interruption(has_begun);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_goes_unchecked() {
+    absence::note_cancellable();
 }
 
 /// In the order in which they nest. An allocation's own lock is dealt with when it is next taken.

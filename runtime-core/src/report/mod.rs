@@ -36,7 +36,7 @@ use self::loaded::Objects;
 use self::test_program::Cause;
 use self::turn::Turn;
 use crate::options::{self, Format, Log};
-use crate::system::keeping_errno;
+use crate::system::unnoticed;
 use crate::violation::{Place, Violation};
 
 /// `EX_SOFTWARE`, so that scripts can tell a fault in bsan from one in the program.
@@ -86,7 +86,7 @@ pub fn fail(violation: &Violation) {
     if SEEN.contains(key) {
         return;
     }
-    keeping_errno(|| {
+    unnoticed(|| {
         let turn = Turn::take();
         turn.hold_exits();
         stack::run_on_large_stack(&mut || examine(violation, &turn));

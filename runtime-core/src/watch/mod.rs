@@ -58,7 +58,7 @@ struct Operation {
 #[inline(never)]
 pub fn began(local: &mut Local, root: Id) {
     let tree = Tree::lock(root);
-    let is_traced = system::keeping_errno(|| trace::begin(&tree));
+    let is_traced = system::unnoticed(|| trace::begin(&tree));
     if is_traced || matches!(options::get().stop_at, Stop::At(_)) {
         tree.state().insert(state::WATCHED);
         whole(&tree, local, Action::Allocate, root.made.get());
@@ -90,7 +90,7 @@ pub fn retagged(local: &mut Local, tree: &Tree, nodes: [Id; 2], new: NewReferenc
 pub fn woke(local: &mut Local, tree: &Tree, nodes: [Id; 2], new: NewReference) {
     tree.flush(local);
     if nodes[0] != nodes[1] {
-        system::keeping_errno(|| trace::record(tree, &retag(tree, nodes, new)));
+        system::unnoticed(|| trace::record(tree, &retag(tree, nodes, new)));
     }
 }
 
@@ -126,7 +126,7 @@ fn offsets(tree: &Tree, addresses: Range<usize>) -> Range<usize> {
 }
 
 fn note(tree: &Tree, local: &mut Local, operation: Operation) {
-    system::keeping_errno(|| {
+    system::unnoticed(|| {
         tree.flush(local);
         trace::record(tree, &operation);
         stop::count(tree, &operation);

@@ -5,7 +5,7 @@
 
 use core::ffi::c_void;
 use core::mem::{offset_of, transmute};
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::AtomicUsize;
 
 use bsan_abi::Provenance;
 
@@ -13,7 +13,7 @@ use crate::atomic::{__bsan_atomic_lock, __bsan_atomic_unlock};
 use crate::call::{call_out, interceptors, interposers};
 use crate::heap::Scratch;
 use crate::pointer::Pointer;
-use crate::system::fatal;
+use crate::system::libc_function;
 use crate::{shadow, stack_room, thread};
 
 type Routine = unsafe extern "C" fn(usize) -> usize;
@@ -24,21 +24,6 @@ struct Start {
     routine: usize,
     argument: usize,
     home: Scratch,
-}
-
-fn libc_create() -> usize {
-    static ADDRESS: AtomicUsize = AtomicUsize::new(0);
-    if ADDRESS.load(Relaxed) == 0 {
-        // Naming the version passes over a preempted copy of this runtime.
-        let (name, version) = (c"pthread_create".as_ptr(), c"GLIBC_2.2.5".as_ptr());
-        // SAFETY: both are C strings.
-        let found = unsafe { libc::dlvsym(libc::RTLD_NEXT, name, version) };
-        if found.is_null() {
-            fatal(format_args!("cannot find pthread_create: glibc must be linked dynamically"));
-        }
-        ADDRESS.store(found as usize, Relaxed);
-    }
-    ADDRESS.load(Relaxed)
 }
 
 unsafe extern "C" fn run(record: usize) -> usize {
@@ -81,7 +66,8 @@ fn result_of(thread: usize, address: usize) -> Provenance {
 interposers! { call;
     fn pthread_create(id: Pointer, attributes: usize, routine: usize, argument: Pointer) -> i32 {
         id.write(size_of::<libc::pthread_t>());
-        let create = transmute::<usize, Create>(libc_create());
+        static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
+        let create = transmute::<usize, Create>(libc_function(c"pthread_create", &ORIGINAL));
         let Some(home) = Scratch::new(size_of::<Start>()) else { return libc::EAGAIN };
         let record = home.address;
         (record as *mut Start).write(Start { routine, argument: argument.address, home });
