@@ -221,22 +221,29 @@ impl Harness {
 
     /// A minor collection and, if asked, a major one. The protectors always stay.
     pub fn collect(&mut self, live: &[Provenance], major: bool) {
-        let root = self.root;
-        // A root that no node keeps would be freed.
-        let is_kept = live.iter().any(|word| word.names_node());
-        let mark = || {
-            live.iter()
-                .chain((!is_kept).then_some(&root))
-                .for_each(|word| crate::pool::mark(word.0))
-        };
-        mark();
+        self.mark(live);
         crate::collector::sweep_young(&mut self.local);
         if major {
-            let tree = Self::lock(root).0;
-            tree.nodes().chain([tree.root]).for_each(|node| node.seen.store(0, Relaxed));
-            mark();
-            tree.sweep(&mut self.local, SweepExtent::Old);
+            self.begin_major(live);
+            self.finish_major();
         }
+    }
+
+    fn mark(&self, live: &[Provenance]) {
+        // A root that no node keeps would be freed.
+        let is_kept = live.iter().any(|word| word.names_node());
+        let root = (!is_kept).then_some(&self.root);
+        live.iter().chain(root).for_each(|word| crate::pool::mark(word.0));
+    }
+
+    pub fn begin_major(&mut self, live: &[Provenance]) {
+        let tree = Self::lock(self.root).0;
+        tree.nodes().chain([tree.root]).for_each(|node| node.seen.store(0, Relaxed));
+        self.mark(live);
+    }
+
+    pub fn finish_major(&mut self) {
+        Self::lock(self.root).0.sweep(&mut self.local, SweepExtent::Old);
     }
 
     /// The nodes other than the root.

@@ -7,6 +7,7 @@
 mod budgets;
 mod compare;
 mod script;
+mod steady;
 
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 

@@ -76,7 +76,9 @@ fn written_by_another_thread() {
     let shared = std::sync::atomic::AtomicPtr::new(raw);
     let barrier = Barrier::new(2);
     thread::scope(|scope| {
-        scope.spawn(|| tick_often_raw(shared.load(Relaxed), &|| _ = [barrier.wait(), barrier.wait()]));
+        scope.spawn(|| {
+            tick_often_raw(shared.load(Relaxed), &|| _ = [barrier.wait(), barrier.wait()])
+        });
         barrier.wait();
         unsafe { (*raw).limit = 4 }; //~ ERROR: running call
         barrier.wait();

@@ -51,4 +51,17 @@ fn reference_made_late() {
     unsafe { show(&raw const level) };
 }
 
-cases![across_languages, after_free, on_two_threads, reference_made_late];
+fn every_repeated_reborrow() {
+    type Pair = (u32, std::cell::Cell<u32>);
+    let mut pair: Pair = Default::default();
+    let raw = &raw mut pair;
+    let mut last = raw.cast_const();
+    for _ in 0..std::hint::black_box(4) {
+        last = std::hint::black_box(unsafe { &*raw });
+        unsafe { (*raw).1.as_ptr().write(1) };
+    }
+    unsafe { (*raw).0 = 1 };
+    observe(unsafe { (*last).0 }); //~ ERROR: invalidated
+}
+
+cases![across_languages, after_free, on_two_threads, reference_made_late, every_repeated_reborrow];

@@ -1,0 +1,136 @@
+//! Traces that are too particular for random ones: what may follow once a shared object is steady.
+
+use bsan_abi::{Provenance, RetagInfo};
+use bsan_core::testing::{Call, Cells, Harness};
+use bsan_core::violation::Problem;
+
+const SIZE: usize = 8;
+const PLAIN: std::ops::Range<usize> = 0..4;
+const CELL: std::ops::Range<usize> = 4..8;
+const MUTABLE: u64 = RetagInfo::MUTABLE | RetagInfo::FREEZE;
+
+struct Object {
+    harness: Harness,
+    root: Provenance,
+    cells: Cells,
+}
+
+impl Object {
+    fn new() -> Self {
+        let harness = Harness::new(SIZE);
+        Self { root: harness.root(), harness, cells: Cells::new(&[CELL]) }
+    }
+
+    fn share(&mut self, parent: Provenance) -> Provenance {
+        self.harness.retag(parent, 0..SIZE, 0, self.cells).unwrap()
+    }
+
+    /// Repeats a retag until it gives the same node twice.
+    fn share_often(&mut self, parent: Provenance) -> Provenance {
+        let words: Vec<_> = (0..4).map(|_| self.share(parent)).collect();
+        assert_eq!(words[2], words[3]);
+        words[3]
+    }
+
+    /// Repeats a call until it is given the node of the one before, and stays in that one.
+    fn call_on_loan(&mut self) -> Call {
+        let mut previous = Provenance::UNKNOWN;
+        for _ in 0..20 {
+            let call = self.harness.begin_call(self.root, 0..SIZE, 0, self.cells).unwrap();
+            if std::mem::replace(&mut previous, call.argument) == call.argument {
+                return call;
+            }
+            self.harness.end_call(call);
+        }
+        panic!("every call makes a node");
+    }
+
+    /// Two pointers are exposed, and a wildcard is used.
+    fn spell_out(&mut self) {
+        let other = self.share(self.root);
+        [self.root, other].into_iter().for_each(|pointer| self.harness.expose(pointer));
+        self.harness.read(Provenance::WILDCARD, CELL).unwrap();
+    }
+}
+
+#[track_caller]
+fn assert_protected(verdict: Result<(), Box<Problem>>) {
+    assert!(matches!(*verdict.unwrap_err(), Problem::Protected { .. }));
+}
+
+#[test]
+fn a_loan_outlasts_the_last_pointer_and_later_loans() {
+    let mut object = Object::new();
+    let (_first, second) = (object.call_on_loan(), object.call_on_loan());
+    object.harness.end_call(second);
+    object.harness.collect(&[], true);
+    object.harness.write(object.root, CELL).unwrap();
+    assert_protected(object.harness.write(object.root, PLAIN));
+}
+
+#[test]
+fn a_loan_forbids_a_free() {
+    let mut object = Object::new();
+    let _call = object.call_on_loan();
+    assert_protected(object.harness.free(object.root));
+}
+
+#[test]
+fn a_loan_holds_once_permissions_are_spelled_out() {
+    let mut object = Object::new();
+    let _call = object.call_on_loan();
+    object.spell_out();
+    assert_protected(object.harness.free(object.root));
+    assert_protected(object.harness.write(Provenance::WILDCARD, PLAIN));
+}
+
+#[test]
+fn the_end_of_a_loan_reads_for_a_newer_protector() {
+    let mut object = Object::new();
+    let shared = object.call_on_loan();
+    let unique = object.harness.begin_call(object.root, PLAIN, MUTABLE, Cells::ALL).unwrap();
+    object.harness.end_call(shared);
+    let problem = object.harness.write(unique.argument, PLAIN).unwrap_err();
+    assert!(matches!(*problem, Problem::WriteAfterConflict { .. }));
+}
+
+#[test]
+fn a_repeated_retag_reads_for_a_newer_protector() {
+    let mut object = Object::new();
+    object.share_often(object.root);
+    let unique = object.harness.begin_call(object.root, PLAIN, MUTABLE, Cells::ALL).unwrap();
+    object.share(object.root);
+    assert!(object.harness.write(unique.argument, PLAIN).is_err());
+}
+
+#[test]
+fn a_repeated_write_fails_once_its_owner_is_frozen() {
+    let mut object = Object::new();
+    let owner = object.harness.retag(object.root, 0..SIZE, MUTABLE, Cells::ALL).unwrap();
+    let (first, second) = (object.share(owner), object.share(owner));
+    for via in [first, second, first, second] {
+        object.harness.write(via, CELL).unwrap();
+    }
+    object.harness.read(object.root, CELL).unwrap();
+    assert!(object.harness.write(second, CELL).is_err());
+}
+
+#[test]
+fn a_wildcard_that_goes_unchecked_gives_no_node() {
+    let mut object = Object::new();
+    object.harness.expose(object.root);
+    object.share_often(Provenance::WILDCARD);
+    object.harness.give_up_on_wildcards();
+    assert_eq!(object.share(Provenance::WILDCARD), Provenance::WILDCARD);
+}
+
+#[test]
+fn a_node_that_serves_again_outlasts_a_collection_under_way() {
+    let mut object = Object::new();
+    let shared = object.share_often(object.root);
+    object.harness.collect(&[object.root, shared], false);
+    object.harness.begin_major(&[object.root]);
+    assert_eq!(object.share(object.root), shared);
+    object.harness.finish_major();
+    assert_eq!(object.harness.node_count(), 1);
+}
