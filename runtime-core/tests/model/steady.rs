@@ -80,7 +80,7 @@ fn a_loan_holds_once_permissions_are_spelled_out() {
     let mut object = Object::new();
     let _call = object.call_on_loan();
     object.spell_out();
-    assert_protected(object.harness.free(object.root));
+    assert_protected(object.harness.free(Provenance::WILDCARD));
     assert_protected(object.harness.write(Provenance::WILDCARD, PLAIN));
 }
 

@@ -1,9 +1,11 @@
 // A dangling pointer is still reported when just one place holds it, however often the collector runs.
 //@ env: BSAN_OPTIONS=collect_interval=1
+#define _GNU_SOURCE
 #include <assert.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "../../support/cases.h"
 
@@ -47,9 +49,20 @@ static void in_a_local(void) {
 }
 
 static pthread_barrier_t turn;
+static pid_t waiter;
+
+APART int is_asleep(pid_t thread) {
+    char path[64], state = 0;
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread);
+    FILE *file = fopen(path, "r");
+    assert(fscanf(file, "%*d %*s %c", &state) == 1);
+    fclose(file);
+    return state == 'S';
+}
 
 static void *hold_and_wait(void *unused) {
     int *place;
+    waiter = gettid();
     put_dangling(&place);
     scrub();
     pthread_barrier_wait(&turn);
@@ -63,6 +76,7 @@ static void in_a_waiting_thread(void) {
     pthread_barrier_init(&turn, NULL, 2);
     pthread_create(&thread, NULL, hold_and_wait, NULL);
     pthread_barrier_wait(&turn);
+    while (!is_asleep(waiter)) sched_yield();
     churn();
     pthread_barrier_wait(&turn);
     pthread_join(thread, NULL);
