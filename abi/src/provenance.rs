@@ -25,8 +25,11 @@ impl Provenance {
     /// to it. It locates the header of [`Self::UNKNOWN`], and is treated alike wherever it is not named.
     pub const STRIPPED: Self = Self(1 << 32);
 
+    /// The low half of the first word that is not reserved.
+    pub const FIRST_NODE: u32 = Self::RESERVED.len() as u32 * Self::STRIDE;
+
     pub const fn names_node(self) -> bool {
-        self.0 as u32 >= Self::RESERVED.len() as u32 * Self::STRIDE
+        self.0 as u32 >= Self::FIRST_NODE
     }
 
     /// The address of the [`NodeHeader`] that this word locates.

@@ -9,7 +9,7 @@ use crate::lock::Lock;
 use crate::node::Id;
 
 const BATCH: u32 = 128;
-const FIRST: u32 = Provenance::RESERVED.len() as u32 * Provenance::STRIDE;
+const FIRST: u32 = Provenance::FIRST_NODE;
 /// The table grows by this many bytes at a time.
 const POPULATED: usize = 256 << 10;
 /// An unlikely number, so that the collector seldom takes a program's data for a word.

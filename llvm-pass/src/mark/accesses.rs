@@ -113,12 +113,15 @@ fn arithmetic(body: &Body, at: Value) {
             || Marker::of(user).is_some_and(Marker::is_check)
     };
     let step = body.module.constant_step(at);
+    // The library's fixed steps into a variable or a reference are fields of something that is there.
+    let is_field = body.is_library
+        && step.is_some()
+        && (at.base().is_alloca() || is_call_of(at.operand(0), IN_REGISTER));
     let is_needed = at.is_in_bounds()
         && at.ty().is_pointer()
         && step != Some(0)
         && !at.users().any(is_checked_anyway)
-        // Such steps into a variable or a reference are the compiler's own, which stay inside it.
-        && !(step.is_some() && (at.base().is_alloca() || is_call_of(at.operand(0), IN_REGISTER)));
+        && !is_field;
     if is_needed {
         Marker::Offset.emit(&Builder::after(at), &[at.operand(0), at]);
     }
