@@ -14,14 +14,27 @@ pub const MAX_STRAYS: u32 = 48;
 /// The end of a protector looks at this many newer nodes and states for ones that it disables.
 const MAX_RELEASE_VISITS: usize = 64;
 
+/// A node's path, which is walked only once for all the protectors.
+struct Ascent(Id);
+
+impl Ascent {
+    /// Whether a live protector is on it. None may be newer than the one before.
+    #[inline(always)]
+    fn meets(&mut self, protector: Id) -> bool {
+        while self.0.serial.get() > protector.serial.get() {
+            if self.0.is(flag::UNDER_ALL) {
+                return true;
+            }
+            self.0 = self.0.parent.get();
+        }
+        self.0 == protector
+    }
+}
+
 /// Whether a live protector is `node` or lies above it.
 #[inline(always)]
 fn is_above(protector: Id, node: Id) -> bool {
-    if node.is(flag::UNDER_ALL | flag::ROOT) {
-        protector.serial.get() <= node.serial.get()
-    } else {
-        covers(protector, node)
-    }
+    Ascent(node).meets(protector)
 }
 
 /// Whether all the older protectors are above this one, and hold the bytes if it does.
@@ -61,16 +74,17 @@ impl Tree {
         let Some(newest) = self.root.allocation().newest_protector.get().some() else {
             return flag::UNDER_ALL | flag::NESTED;
         };
-        let is_under_all = is_above(newest, parent)
-            && (newest.is(flag::UNDER_ALL) || self.protectors().all(|other| covers(other, parent)));
+        let mut ascent = Ascent(parent);
+        let is_under_all = ascent.meets(newest)
+            && (newest.is(flag::UNDER_ALL) || self.protectors().all(|other| ascent.meets(other)));
         let is_nested = newest.is(flag::NESTED) && contains(&newest.range(), bytes);
         (if is_under_all { flag::UNDER_ALL } else { 0 }) | if is_nested { flag::NESTED } else { 0 }
     }
 
     /// The bytes that lie in the range of every protector above a node.
     pub(super) fn range_of_protectors_above(&self, via: Id) -> Range<usize> {
-        let mut common = 0..self.size();
-        for protector in self.protectors().filter(|&protector| is_above(protector, via)) {
+        let (mut common, mut ascent) = (0..self.size(), Ascent(via));
+        for protector in self.protectors().filter(|&protector| ascent.meets(protector)) {
             common = overlap(&common, &protector.range());
             if speaks_for_older(protector) {
                 break;
@@ -88,9 +102,9 @@ impl Tree {
         bytes: &Range<usize>,
         mark: Mark,
     ) -> Range<usize> {
-        let mut window = 0..self.size();
+        let (mut window, mut ascent) = (0..self.size(), Ascent(via));
         for protector in self.protectors() {
-            let is_local = is_above(protector, via);
+            let is_local = ascent.meets(protector);
             if is_local && contains(&protector.range(), bytes) {
                 window = overlap(&window, &protector.range());
                 if speaks_for_older(protector) {
@@ -149,8 +163,9 @@ impl Tree {
         record: bool,
     ) -> Verdict {
         let any_conflicted = self.state().has(state::CONFLICTED);
+        let mut ascent = Ascent(via);
         for protector in self.protectors() {
-            if !is_above(protector, via) {
+            if !ascent.meets(protector) {
                 if holds_any(protector, bytes) {
                     return fault(Problem::Protected {
                         protector: self.describe(protector),
