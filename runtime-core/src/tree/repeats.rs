@@ -118,8 +118,8 @@ impl Tree {
     /// Whether repeating the read that a node made at its birth would pass and change nothing. A busy
     /// shared object is written only in its cells, and this is far cheaper than reading between them.
     pub(super) fn is_undisturbed(&self, node: Id) -> bool {
-        const MAX_STATES: usize = 16;
-        if self.state().has(state::WINDOW_OPEN | state::SPELLED_OUT | state::STRUCK)
+        const MAX_STATES: usize = 64;
+        if self.state().has(state::WINDOW_OPEN | state::SPELLED_OUT)
             || self.has_unique_protector_since(node)
         {
             return false;

@@ -151,7 +151,7 @@ impl Tree {
         match self.last_write(offset) {
             _ if !is_unique && !is_plain => Permit::Cell,
             _ if is_struck => Permit::Invalid,
-            Some(last) if covers(node, last.tip) => Permit::Written,
+            Some(last) if is_unique && covers(node, last.tip) => Permit::Written,
             Some(last) if covers(node, last.writer) => Permit::ReadOnly,
             Some(last) if is_plain && node.epoch.get() < last.time => Permit::Invalid,
             _ if is_unique && !is_conflicted => Permit::Writable,

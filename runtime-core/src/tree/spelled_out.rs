@@ -56,6 +56,8 @@ impl Tree {
                 let (is_unique, is_written) = (covers(node, last.tip), covers(node, last.writer));
                 let change = |permission: &mut Permission| match permission.level {
                     Level::Cell => {}
+                    // A shared reference may have taken over the writes of its dead parent.
+                    Level::Frozen if is_written => {}
                     _ if is_written => {
                         (permission.level, permission.written) = (Level::Unique, last.written);
                         if !is_unique {

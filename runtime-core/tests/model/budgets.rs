@@ -61,3 +61,16 @@ fn a_detached_reference_is_not_taken_for_a_stranger_beyond_the_budget() {
     harness.write(child, 0..SIZE).unwrap();
     assert!(harness.read(detached, 1..SIZE + 1).is_err());
 }
+
+#[test]
+fn a_shared_heir_of_a_writer_lets_no_wildcard_write() {
+    let mut harness = Harness::new(SIZE);
+    let root = harness.root();
+    let (stale, writer) = (reborrow(&mut harness, root), reborrow(&mut harness, root));
+    harness.write(writer, 0..SIZE).unwrap();
+    let heir = harness.retag(writer, 0..SIZE, RetagInfo::FREEZE, Cells::ALL).unwrap();
+    harness.collect(&[root, stale, heir], false);
+    harness.expose(heir);
+    harness.expose(stale);
+    assert!(harness.write(Provenance::WILDCARD, 0..SIZE).is_err());
+}
