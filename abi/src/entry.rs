@@ -106,6 +106,8 @@ unsafe extern "C" {
     );
 
     pub fn __bsan_expose(address: usize, pointer: Provenance);
+    /// The provenance of a pointer that C has cast back from an integer that it made of this one.
+    pub fn __bsan_cast_back(pointer: Provenance) -> Provenance;
     /// Notes that unchecked code has seen the pointer. Returns the bytes that it may have written,
     /// which are none if the allocation is unknown or the pointer is read-only.
     pub fn __bsan_escape(address: usize, pointer: Provenance) -> Extent;

@@ -36,7 +36,7 @@ defaults! {
     "__bsan_retag" "__bsan_wake" "__bsan_leave" "__bsan_caught"
     "__bsan_slot_begin" "__bsan_slot_end" "__bsan_global"
     "__bsan_heap_request" "__bsan_heap_begin" "__bsan_heap_end" "__bsan_heap_check"
-    "__bsan_expose" "__bsan_escape"
+    "__bsan_expose" "__bsan_cast_back" "__bsan_escape"
     "__bsan_declare_block" "__bsan_declare_borrow" "__bsan_declare_end" "__bsan_declare_reset"
     "__bsan_declare_vacant"
     "__bsan_find_outer" "__bsan_show_tree" "__bsan_on_report" "__bsan_print_backtrace"

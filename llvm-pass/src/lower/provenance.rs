@@ -1,6 +1,6 @@
 //! Finds the provenance of a value.
 
-use super::{Lowering, fast};
+use super::{Lowering, fast, runtime};
 use crate::ir::{Builder, Opcode, Value};
 use crate::markers::Marker;
 
@@ -139,8 +139,8 @@ impl Lowering<'_> {
         Some(fast(&builder, "load", self.module.int(64), &[place, value]))
     }
 
-    /// C aligns and tags pointers by way of integers. Such a pointer keeps its allocation, and as a
-    /// wildcard it would be slow.
+    /// C aligns and tags pointers by way of integers. As a wildcard such a pointer would be slow, so
+    /// it keeps its provenance if the runtime finds that it can stand for no other.
     fn assigned_provenance(&mut self, assign: Value) -> Value {
         fn source(integer: Value) -> Option<Value> {
             match integer.opcode()? {
@@ -158,7 +158,11 @@ impl Lowering<'_> {
             }
         }
         match source(assign.operand(0)).filter(|_| !self.shared.is_rust) {
-            Some(pointer) => self.provenance(&Builder::before(assign), pointer),
+            Some(pointer) => {
+                let builder = Builder::before(assign);
+                let word = self.provenance(&builder, pointer);
+                runtime(&builder, "__bsan_cast_back", self.module.int(64), &[word])
+            }
             None => assign.operand(1),
         }
     }

@@ -3,9 +3,9 @@
 use bsan_abi::entry::Extent;
 use bsan_abi::{Provenance, Site, Thread};
 
-use super::{Attempt, Outcome, local_of, place_of, run, vacancy, while_busy};
+use super::{Attempt, Outcome, enter, local_of, place_of, run, vacancy, while_busy};
 use crate::local::Local;
-use crate::node::Id;
+use crate::node::{Id, flag};
 use crate::tree::{Mark, Tree, Verdict, state};
 use crate::violation::{Action, Problem};
 use crate::{watch, wildcard};
@@ -172,6 +172,20 @@ extern "C" fn __bsan_expose(address: usize, pointer: Provenance) {
         wildcard::expose(local, address, pointer);
         Ok(())
     });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_cast_back(pointer: Provenance) -> Provenance {
+    let node = Id::of(pointer);
+    let is_alone =
+        || node.is(flag::ROOT) && node.older.get() == Id::NONE && !node.has_state(state::DEAD);
+    if !pointer.names_node() || is_alone() {
+        return pointer;
+    }
+    enter(|_, _| {
+        let has_rivals = Tree::of(pointer).is_some_and(|(tree, node)| tree.has_rivals(node));
+        Ok(if has_rivals { Provenance::WILDCARD } else { pointer })
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -54,6 +54,13 @@ impl Tree {
         (self.exposed_count() == 1).then(|| newest.unwrap_or(self.root))
     }
 
+    /// Whether a cast of this node's exposed address could stand for another pointer.
+    pub fn has_rivals(&self, node: Id) -> bool {
+        self.state().has(state::EXPOSED)
+            && (self.state().has(UNCHECKED_WILDCARDS | state::DEAD)
+                || (node.is(flag::EXPOSED) && self.exposed_count() > 1))
+    }
+
     pub fn expose(&self, local: &mut Local, node: Id) {
         if node.is(flag::EXPOSED) || self.state().has(UNCHECKED_WILDCARDS | state::DEAD) {
             return;
