@@ -2,17 +2,57 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use bsan_abi::CellLayout;
 
 type Ranges = Box<[Range<usize>]>;
 
+/// Nearly every type is smaller than this, and can be asked about a word's worth of bytes at a time.
+const MAPPED: usize = 2048;
+const WORD: usize = u64::BITS as usize;
+
+struct Cells {
+    ranges: Ranges,
+    /// The first few outer layouts, offsets and sizes for which it had no other cells.
+    fits_in: [AtomicU64; 6],
+    /// A bit for each of the first bytes.
+    map: [u64; MAPPED / WORD + 1],
+}
+
 const PAGE: usize = 1024;
 /// Filled in order and never changed, so that readers need no lock.
-static LAYOUTS: [OnceLock<Box<[OnceLock<Ranges>]>>; PAGE] = [const { OnceLock::new() }; PAGE];
+static LAYOUTS: [OnceLock<Box<[OnceLock<Box<Cells>>]>>; PAGE] = [const { OnceLock::new() }; PAGE];
 static COUNT: AtomicU32 = AtomicU32::new(0);
+
+/// A bit for each of the bytes that lies in the word's worth from `base`.
+#[inline(always)]
+fn bits_of(bytes: &Range<usize>, base: usize) -> u64 {
+    let from = |at: usize| u64::MAX.unbounded_shl(at.saturating_sub(base).min(WORD) as u32);
+    from(bytes.start) & !from(bytes.end)
+}
+
+#[cold]
+fn mask_of(ranges: &[Range<usize>], base: usize) -> u64 {
+    let later = &ranges[ranges.partition_point(|cell| cell.end <= base)..];
+    later
+        .iter()
+        .take_while(|cell| cell.start < base + WORD)
+        .fold(0, |mask, cell| mask | bits_of(cell, base))
+}
+
+impl Cells {
+    /// A bit for each byte from an offset on that is in a cell.
+    #[inline(always)]
+    fn mask(&self, offset: usize) -> u64 {
+        if offset >= MAPPED {
+            return mask_of(&self.ranges, offset);
+        }
+        let [low, high] = [0, 1].map(|next| u128::from(self.map[offset / WORD + next]));
+        ((high << WORD | low) >> (offset % WORD)) as u64
+    }
+}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Layout([u8; 3]);
@@ -37,7 +77,10 @@ impl Layout {
         let index = COUNT.fetch_add(1, Relaxed) as usize;
         let Some(page) = LAYOUTS.get(index / PAGE) else { return Self::ALL_CELL };
         page.get_or_init(|| (0..PAGE).map(|_| OnceLock::new()).collect())[index % PAGE]
-            .get_or_init(|| ranges);
+            .get_or_init(|| {
+                let map = std::array::from_fn(|index| mask_of(&ranges, index * WORD));
+                Box::new(Cells { ranges, fits_in: Default::default(), map })
+            });
         Self::numbered(index + 1)
     }
 
@@ -73,19 +116,48 @@ impl Layout {
         copy
     }
 
+    /// None if every byte is a cell.
+    #[inline(always)]
+    fn cells(self) -> Option<&'static Cells> {
+        let index = self.number().checked_sub(1)?;
+        Some(LAYOUTS[index / PAGE].get()?[index % PAGE].get()?)
+    }
+
     #[inline(always)]
     fn ranges(self) -> &'static [Range<usize>] {
         static EVERYTHING: Range<usize> = 0..usize::MAX;
-        let find = |index: usize| LAYOUTS[index / PAGE].get()?[index % PAGE].get();
-        self.number()
-            .checked_sub(1)
-            .and_then(find)
-            .map_or(std::slice::from_ref(&EVERYTHING), |ranges| ranges)
+        self.cells().map_or(std::slice::from_ref(&EVERYTHING), |cells| &cells.ranges)
+    }
+
+    /// A bit for each byte from `base` on that lies in `pointee` and in no cell.
+    #[inline(always)]
+    pub fn plain_mask(self, pointee: Range<usize>, base: usize) -> u64 {
+        let Some(cells) = self.cells() else { return 0 };
+        let before = pointee.start.saturating_sub(base).min(WORD) as u32;
+        bits_of(&pointee, base)
+            & !cells.mask(base.saturating_sub(pointee.start)).unbounded_shl(before)
     }
 
     /// Whether, of the bytes that an inner pointee has at `offset`, each cell here is one there too.
     #[inline(never)]
     pub fn has_no_other_cells(self, inner: Layout, offset: usize, size: usize) -> bool {
+        const BITS: u32 = 20;
+        let Some(cells) = inner.cells().filter(|_| (offset | size) >> BITS == 0) else {
+            return self.compare_cells(inner, offset, size);
+        };
+        // It is never zero, as an empty slot is.
+        let placing = (((self.number() + 1) << BITS | offset) << BITS | size) as u64;
+        if cells.fits_in.iter().any(|slot| slot.load(Relaxed) == placing) {
+            return true;
+        }
+        let fits = self.compare_cells(inner, offset, size);
+        if fits && let Some(slot) = cells.fits_in.iter().find(|slot| slot.load(Relaxed) == 0) {
+            slot.store(placing, Relaxed);
+        }
+        fits
+    }
+
+    fn compare_cells(self, inner: Layout, offset: usize, size: usize) -> bool {
         let mut theirs = inner.ranges();
         let ours = self.ranges().iter().take_while(|cell| cell.start < offset + size);
         ours.filter(|cell| cell.end > offset).all(|cell| {

@@ -24,11 +24,31 @@ struct Key<Kind> {
     kind: Kind,
 }
 
-impl<Kind> Key<Kind> {
+/// What tells apart the operations on the same bytes through the same pointer.
+trait Operation: Eq {
+    fn salt(&self) -> u64;
+}
+
+impl Operation for bool {
+    #[inline(always)]
+    fn salt(&self) -> u64 {
+        u64::from(*self)
+    }
+}
+
+impl Operation for RetagKind {
+    #[inline(always)]
+    fn salt(&self) -> u64 {
+        self.place.0 as u64
+    }
+}
+
+impl<Kind: Operation> Key<Kind> {
     #[inline(always)]
     fn hash(&self) -> u64 {
         const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-        let mixed = (self.word.0.rotate_left(24) ^ self.address as u64).wrapping_mul(ODD);
+        let salt = self.kind.salt().rotate_left(12);
+        let mixed = (self.word.0.rotate_left(24) ^ self.address as u64 ^ salt).wrapping_mul(ODD);
         mixed ^ mixed >> 32
     }
 }
@@ -47,7 +67,7 @@ impl<Kind, Value> Default for Table<Kind, Value> {
     }
 }
 
-impl<Kind: Eq, Value> Table<Kind, Value> {
+impl<Kind: Operation, Value> Table<Kind, Value> {
     #[inline(always)]
     fn get(&mut self, key: &Key<Kind>) -> Option<&mut Value> {
         let entry = self.0.find_mut(key.hash(), |entry| entry.key == *key)?;
@@ -81,8 +101,6 @@ struct RetagKind {
 /// The reference that a retag gave last time.
 struct Made {
     word: Provenance,
-    /// While this lasts, a new one would be no different.
-    spell: Option<Spell>,
     calls: u8,
     loan: Option<Arc<Loan>>,
 }
@@ -155,11 +173,11 @@ impl Memo {
         let key = retag_key(parent, new);
         let made = self.retags.get(&key)?;
         let node = Id::of(made.word);
-        let spell = match made.spell {
-            Some(spell) if spell.lasts() && node.word() == made.word => spell,
-            _ => made.renew(key.kind.is_protected)?,
-        };
-        if !means_the_same(parent, spell.root) {
+        let lacks_loan = key.kind.is_protected && made.loan.is_none();
+        if lacks_loan || !node.is_intact() || node.word() != made.word {
+            made.renew(key.kind.is_protected)?;
+        }
+        if !means_the_same(parent, node.root()) {
             return None;
         }
         // A major collection may have looked for it while only this table had it.
@@ -168,7 +186,7 @@ impl Memo {
         }
         // An outer call that holds it outlasts this one.
         let loan = made.loan.as_ref().filter(|loan| !loan.is_held()).cloned();
-        loan.iter().for_each(|loan| loan.hold(spell));
+        loan.iter().for_each(|loan| loan.hold());
         Some(Renewed { word: made.word, loan })
     }
 
@@ -180,15 +198,10 @@ impl Memo {
             return;
         }
         // Most objects that are borrowed once between collections are not borrowed again.
-        let is_promising = match word == parent {
-            true => !new.info.has(RetagInfo::PROTECTED),
-            false => node.older.get().is_shared_with_cells(),
-        };
-        if !is_promising {
+        if word == parent || !node.older.get().is_shared_with_cells() {
             return;
         }
-        let (key, mut made) =
-            (retag_key(parent, new), Made { word, spell: None, calls: 1, loan: None });
+        let (key, mut made) = (retag_key(parent, new), Made { word, calls: 1, loan: None });
         match self.retags.get(&key) {
             Some(known) => {
                 made.calls += known.calls % CALLS_BEFORE_LOAN;
@@ -201,17 +214,15 @@ impl Memo {
 
 impl Made {
     #[inline(never)]
-    fn renew(&mut self, is_protected: bool) -> Option<Spell> {
-        self.spell = None;
+    fn renew(&mut self, is_protected: bool) -> Option<()> {
         if is_protected && self.calls < CALLS_BEFORE_LOAN {
             return None;
         }
         let (tree, node) = Tree::of(self.word)?;
-        let spell = tree.renew(node)?;
+        tree.renew(node).then_some(())?;
         if is_protected && self.loan.is_none() {
             self.loan = Some(tree.lend(node)?);
         }
-        self.spell = Some(spell);
-        self.spell
+        Some(())
     }
 }

@@ -84,6 +84,9 @@ pub mod flag {
     pub const UNNAMED: u16 = 1 << 15;
     /// For a root, which is never a protector: threads may remember operations that change nothing.
     pub const STEADY: u16 = NESTED;
+    /// For a shared reference with cells: repeating the read of its birth would pass and change nothing.
+    /// It is one of the node's caches.
+    pub const INTACT: u16 = UNNAMED;
 }
 
 #[repr(C, align(64))]

@@ -178,6 +178,9 @@ impl Harness {
             cells: cells.0,
             place: Place::default(),
         };
+        if word.names_node() && Id::of(word).needs_no_child_for(&new) {
+            return Ok((word, Protection::None));
+        }
         if new.is_shared_with_cells()
             && let Some(Renewed { word, loan }) = memo.renew(word, &new)
         {

@@ -181,10 +181,10 @@ fn is_held(local: &Local, node: Id) -> bool {
 #[inline(always)]
 fn is_covered(local: &Local, word: Provenance, new: &NewReference) -> bool {
     let parent = Id::of(word);
-    is_held(local, parent)
+    let is_guarded =
+        || is_held(local, parent) && !parent.root().has_state(state::DEAD | state::WATCHED);
+    (parent.needs_no_child_for(new) || (is_guarded() && parent.is_as_strict_as(new)))
         && parent.word() == word
-        && parent.is_as_strict_as(new)
-        && !parent.root().has_state(state::DEAD | state::WATCHED)
 }
 
 fn attempt(new: NewReference) -> Attempt {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::history::{Bytes, FAN, History, LEAF, Mark, State, is_in_one_leaf};
 use super::permission::Access;
-use super::{Tree, Verdict, contains, fault, is_plain_in, overlap, path, state};
+use super::{Tree, Verdict, contains, fault, is_plain_at, is_plain_in, overlap, path, state};
 use crate::local::Local;
 use crate::node::{Id, Valid, flag};
 use crate::violation::Problem;
@@ -86,8 +86,7 @@ fn disabled_by(node: Id, last: &State, bytes: &Bytes) -> Option<Mark> {
     let struck = node
         .exceptions()
         .and_then(|rare| bytes.ranges().find_map(|range| rare.struck.find(&range)));
-    let is_overwritten =
-        || node.epoch.get() < last.time && bytes.ranges().any(|range| is_plain_in(node, range));
+    let is_overwritten = || node.epoch.get() < last.time && is_plain_at(node, bytes);
     struck.or_else(|| is_overwritten().then_some(last.written))
 }
 
@@ -217,6 +216,9 @@ impl Tree {
         local.note_visits(visits);
         if !CACHES {
             return Ok(());
+        }
+        if via.is(flag::CELLS) {
+            self.note_read_among_cells(history);
         }
         let quiet =
             if window == bytes { window } else { self.widen(local, via, history, bytes, window) };
@@ -442,6 +444,7 @@ impl Tree {
     /// more states are equal: a node at its birth, or a valid range that this write may spoil.
     #[inline(always)]
     pub(super) fn tick(&self, history: &mut History, via: Id, bytes: &Range<usize>) -> bool {
+        history.reads_since_write = 0;
         let clock = self.root.epoch.get();
         let is_read =
             self.root.older.get().epoch.get() == clock || history.vouched.is_spoilt_by(via, bytes);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::history::LEAF;
-use super::{Tree, state};
+use super::{Tree, is_plain_in, state};
 use crate::node::{Id, flag};
 
 /// A write leaves this many nodes, besides the root and its own, with what it did not touch.
@@ -31,12 +31,26 @@ impl Id {
         self.writes.exclude(hole)
     }
 
-    /// Whether it is a protected shared reference with cells, and these are some of its other bytes. It
-    /// read them at its birth, and nothing may write them while it is protected. This needs no lock.
+    /// This needs no lock.
+    #[inline(always)]
+    pub fn is_intact(self) -> bool {
+        self.flags.get() & (flag::ROOT | flag::INTACT) == flag::INTACT
+    }
+
+    /// Returns whether it is still intact after a write.
+    #[inline(always)]
+    fn exclude_plain(self, bytes: &Range<usize>) -> bool {
+        if self.is_intact() && is_plain_in(self, bytes.clone()) {
+            self.flags.remove(flag::INTACT);
+        }
+        self.is_intact()
+    }
+
+    /// Whether it is a shared reference with cells, and these are other bytes that it read at its birth
+    /// and nothing has written since, as nothing may while it is protected. This needs no lock.
     #[inline(always)]
     pub fn holds_plain(self, address: usize, size: usize) -> bool {
-        const KIND: u16 = flag::UNIQUE | flag::CELLS | flag::PROTECTED;
-        self.flags.get() & KIND == flag::CELLS | flag::PROTECTED && {
+        self.is_shared_with_cells() && self.is(flag::PROTECTED | flag::INTACT) && {
             let own = self.range();
             let offset = address.wrapping_sub(self.root().bytes().start).wrapping_sub(own.start);
             let end = self.reference().cells.get().end_of_plain(offset).min(own.len());
@@ -102,7 +116,7 @@ impl Tree {
                 previous.next_cached.set(node);
                 previous = node;
             } else {
-                node.flags.remove(flag::CACHED);
+                node.flags.remove(flag::CACHED | flag::INTACT);
                 node.reads.clear();
                 node.writes.clear();
             }
@@ -171,7 +185,9 @@ impl Tree {
         }
         let mut spared = 0;
         self.retain_cached(|node| {
-            let is_spared = node != writer && spared < SPARED_BY_WRITE && exclude(node);
+            let is_spared = node != writer
+                && spared < SPARED_BY_WRITE
+                && exclude(node) | node.exclude_plain(bytes);
             spared += usize::from(is_spared);
             is_spared || node == writer
         });

@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bsan_abi::Provenance;
 
 use super::history::Mark;
-use super::{Spell, Tree, Verdict, fault, is_plain_in, state};
+use super::{Tree, Verdict, fault, is_plain_in, state};
 use crate::local::Local;
 use crate::node::{Id, flag};
 use crate::violation::{Action, Place, Problem};
@@ -22,19 +22,19 @@ const MAX_LOANS: usize = 256;
 
 pub struct Loan {
     word: Provenance,
-    /// The number of the spell in which the call began, or zero between calls. Its thread writes it.
-    held_since: AtomicU64,
+    /// Only its thread writes it.
+    is_held: AtomicBool,
 }
 
 impl Loan {
     #[inline(always)]
     pub fn is_held(&self) -> bool {
-        self.held_since.load(Relaxed) != 0
+        self.is_held.load(Relaxed)
     }
 
     #[inline(always)]
-    pub fn hold(&self, spell: Spell) {
-        self.held_since.store(spell.number, Relaxed);
+    pub fn hold(&self) {
+        self.is_held.store(true, Relaxed);
     }
 
     /// A release repeats the reference's read, which matters only to a protector born meanwhile.
@@ -51,11 +51,10 @@ impl Loan {
                 }
             }
         }
-        let spell = Spell { root: Id::of(self.word).root(), number: self.held_since.load(Relaxed) };
-        if !spell.lasts() {
+        if !Id::of(self.word).is_intact() {
             read_again(local, self.word, place);
         }
-        self.held_since.store(0, Relaxed);
+        self.is_held.store(false, Relaxed);
     }
 
     /// None if it has been collected.
@@ -82,7 +81,7 @@ impl Tree {
         let loans = &mut self.history().rare.get_or_insert_default().loans;
         loans.retain(|loan| Arc::strong_count(loan) > 1 && loan.node().is_some());
         (loans.len() < MAX_LOANS && !node.is(flag::PROTECTED)).then(|| {
-            let loan = Arc::new(Loan { word: node.word(), held_since: 0.into() });
+            let loan = Arc::new(Loan { word: node.word(), is_held: false.into() });
             loans.push(loan.clone());
             loan
         })

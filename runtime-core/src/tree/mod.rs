@@ -37,6 +37,7 @@ use bsan_abi::Provenance;
 use bsan_abi::entry::Family;
 pub use describe::DECLARED;
 pub use exposure::UNCHECKED_WILDCARDS;
+use history::{Bytes, LEAF};
 pub use history::{History, Mark};
 pub use loans::Loan;
 pub use repeats::Spell;
@@ -389,9 +390,25 @@ fn overlap(one: &Range<usize>, other: &Range<usize>) -> Range<usize> {
 /// Whether a node began as Reserved or Frozen at any of the bytes.
 #[inline(always)]
 fn is_plain_in(node: Id, bytes: Range<usize>) -> bool {
-    if node.is(flag::CELLS) {
-        node.reference().cells.get().plain_parts(node.range(), bytes).next().is_some()
-    } else {
+    if !node.is(flag::CELLS) || bytes.is_empty() {
         !bytes.is_empty()
+    } else if bytes.len() <= LEAF {
+        plain_mask(node, bytes.start) << (LEAF - bytes.len()) != 0
+    } else {
+        node.reference().cells.get().plain_parts(node.range(), bytes).next().is_some()
     }
+}
+
+/// Likewise, for the bytes of one entry.
+#[inline(always)]
+fn is_plain_at(node: Id, bytes: &Bytes) -> bool {
+    match *bytes {
+        Bytes::Mask { base, mask } => !node.is(flag::CELLS) || plain_mask(node, base) & mask != 0,
+        Bytes::Range(ref range) => is_plain_in(node, range.clone()),
+    }
+}
+
+#[inline(always)]
+fn plain_mask(node_with_cells: Id, base: usize) -> u64 {
+    node_with_cells.reference().cells.get().plain_mask(node_with_cells.range(), base)
 }

@@ -273,7 +273,7 @@ impl Tree {
         }
         let strangers: Vec<Id> = strangers.collect();
         let mut visits = 0;
-        _ = history.visit_newer(ended.epoch.get(), |last, bytes| {
+        _ = history.visit_newer(0..self.size(), ended.epoch.get(), |last, bytes| {
             for &stranger in strangers
                 .iter()
                 .filter(|node| node.epoch.get() >= last.time && covers(ended, last.tip))

@@ -10,14 +10,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bsan_abi::Provenance;
 
-use super::{Tree, is_plain_in, path, state};
+use super::{History, Tree, is_plain_at, path, state};
 use crate::node::{Id, Valid, flag};
 
 /// Counts how often an allocation has stopped being steady. Several share each counter.
 #[repr(align(64))]
 struct Changes(AtomicU64);
 
-static CHANGES: [Changes; 251] = [const { Changes(AtomicU64::new(1)) }; _];
+static CHANGES: [Changes; 2039] = [const { Changes(AtomicU64::new(0)) }; _];
 
 /// With any of these, an operation has effects that the history does not show.
 const RESTLESS: u16 = state::DEAD
@@ -30,9 +30,8 @@ const RESTLESS: u16 = state::DEAD
 /// One spell in which an allocation is steady.
 #[derive(Clone, Copy)]
 pub struct Spell {
-    pub root: Id,
-    /// Never zero.
-    pub number: u64,
+    root: Id,
+    number: u64,
 }
 
 impl Spell {
@@ -65,9 +64,16 @@ impl Tree {
         self.root.is(flag::STEADY).then(|| Spell::of(self.root))
     }
 
-    fn begin_spell(&self) -> Spell {
-        self.root.flags.insert(flag::STEADY);
-        Spell::of(self.root)
+    #[inline(always)]
+    pub(super) fn is_restless(&self) -> bool {
+        self.state().has(RESTLESS)
+    }
+
+    #[inline(always)]
+    fn begin_spell(&self) {
+        if !self.is_restless() {
+            self.root.flags.insert(flag::STEADY);
+        }
     }
 
     /// Whatever takes bytes from a node's caches calls this too.
@@ -105,30 +111,42 @@ impl Tree {
     /// Follows a write that [was made already](Self::is_written_already).
     pub(super) fn note_repeated_write(&self, via: Id, bytes: &Range<usize>) {
         self.cache_write(via, bytes);
-        if !self.state().has(RESTLESS) {
+        self.begin_spell();
+    }
+
+    /// Follows a read through a node with cells. Its range can hold only one of the cells that it polls.
+    #[inline(always)]
+    pub(super) fn note_read_among_cells(&self, history: &mut History) {
+        const READS_BEFORE_SPELL: u8 = 8;
+        history.reads_since_write = history.reads_since_write.saturating_add(1);
+        if history.reads_since_write >= READS_BEFORE_SPELL {
             self.begin_spell();
         }
     }
 
-    /// Succeeds if a shared reference with cells is as good as a new one from the same retag.
-    pub fn renew(&self, node: Id) -> Option<Spell> {
-        (!self.state().has(RESTLESS) && self.is_undisturbed(node)).then(|| self.begin_spell())
+    /// Whether a shared reference with cells is intact, which its flag then says.
+    #[inline(always)]
+    pub fn renew(&self, node: Id) -> bool {
+        if !node.is_intact() && !self.is_restless() && self.is_undisturbed(node) {
+            node.flags.insert(flag::INTACT);
+            self.list_as_cached(node);
+        }
+        node.is_intact()
     }
 
     /// Whether repeating the read that a node made at its birth would pass and change nothing. A busy
     /// shared object is written only in its cells, and this is far cheaper than reading between them.
-    pub(super) fn is_undisturbed(&self, node: Id) -> bool {
+    #[inline(never)]
+    fn is_undisturbed(&self, node: Id) -> bool {
         const MAX_STATES: usize = 64;
-        if self.state().has(state::WINDOW_OPEN | state::SPELLED_OUT)
-            || self.has_unique_protector_since(node)
-        {
+        if self.has_unique_protector_since(node) {
             return false;
         }
         let Some(history) = self.existing_history() else { return true };
         let mut states = 0;
-        let search = history.visit_newer(node.epoch.get(), |_, bytes| {
+        let search = history.visit_newer(node.range(), node.epoch.get(), |_, bytes| {
             states += 1;
-            match states > MAX_STATES || bytes.ranges().any(|range| is_plain_in(node, range)) {
+            match states > MAX_STATES || is_plain_at(node, &bytes) {
                 true => ControlFlow::Break(()),
                 false => ControlFlow::Continue(()),
             }

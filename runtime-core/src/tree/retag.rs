@@ -59,6 +59,12 @@ impl Id {
         self.flags.get() & (flag::UNIQUE | flag::CELLS) == flag::CELLS
     }
 
+    /// Whether a retag would pass, change nothing and return this node. This needs no lock.
+    #[inline(always)]
+    pub fn needs_no_child_for(self, new: &NewReference) -> bool {
+        self.is_intact() && !new.info.has(RetagInfo::PROTECTED) && self.is_as_strict_as(new)
+    }
+
     /// Whether both are shared references with cells, and this one is Frozen wherever the new one
     /// would be, as for a field. It then forbids all that the new one could.
     #[inline(always)]
@@ -124,7 +130,7 @@ impl Tree {
         if !new.is_shared_with_cells() {
             return self.read(local, parent, bytes.clone(), mark);
         }
-        if parent.is_as_strict_as(&new) && self.is_undisturbed(parent) {
+        if parent.is_as_strict_as(&new) && self.renew(parent) {
             return Ok(());
         }
         let parts = new.cells.plain_parts(bytes.clone(), bytes.clone());
@@ -168,6 +174,9 @@ impl Tree {
             if flags & flag::CELLS != 0 {
                 self.state().insert(state::RESERVED_IM);
             }
+        }
+        if new.is_shared_with_cells() && !self.is_restless() {
+            flags |= flag::INTACT;
         }
         // What the parent may read in peace, so may a new child, except that a protector must be told.
         let mut reads = parent.reads.get();

@@ -51,7 +51,7 @@ impl Tree {
             table.add(node);
             fits(&table)?;
         }
-        _ = self.existing_history()?.visit_newer(0, |last, bytes| {
+        _ = self.existing_history()?.visit_newer(0..self.size(), 0, |last, bytes| {
             for &node in nodes {
                 let (is_unique, is_written) = (covers(node, last.tip), covers(node, last.writer));
                 let change = |permission: &mut Permission| match permission.level {

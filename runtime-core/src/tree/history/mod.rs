@@ -33,6 +33,7 @@ pub struct History {
     pub savings: u32,
     /// How much must be saved before the next attempt.
     pub price: u32,
+    pub reads_since_write: u8,
     pub streak: Streak,
     pub vouched: Vouched,
     pub rare: Option<Box<Rare>>,
@@ -64,6 +65,7 @@ impl History {
             valid: Valid { start: 0, end: size as u32, time: 0 },
             savings: 0,
             price: 0,
+            reads_since_write: 0,
             streak: Streak::default(),
             vouched: Vouched::default(),
             rare: None,
@@ -191,13 +193,19 @@ impl History {
         self.top.rewrite(time, &mut map)
     }
 
-    /// Shows `visit` the states newer than `time`, until it has had enough.
+    /// Shows `visit` the states newer than `time` in the spans that hold some of the bytes, until it
+    /// has had enough.
+    #[inline(always)]
     pub fn visit_newer(
         &self,
+        bytes: Range<usize>,
         time: u64,
         mut visit: impl FnMut(&State, Bytes) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        self.top.visit_newer(self.at(), time, &mut visit)
+        if self.top.latest <= time || bytes.is_empty() {
+            return ControlFlow::Continue(());
+        }
+        self.top.visit_newer(self.at(), &bytes, time, &mut visit)
     }
 }
 

@@ -228,24 +228,42 @@ impl Span {
         }
     }
 
+    /// The span has a state that is newer than `time`, and holds some of the bytes.
     pub fn visit_newer(
+        &self,
+        at: At,
+        bytes: &Range<usize>,
+        time: u64,
+        visit: &mut impl FnMut(&State, Bytes) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let Body::Children(Some(children)) = &self.body else {
+            return self.visit_own(at, time, visit);
+        };
+        for index in at.indices(&overlap(bytes, &at.range())) {
+            let (child, at) = (&children[index % FAN], at.child(index));
+            match at.is_leaf() {
+                _ if child.latest <= time => {}
+                true => child.visit_own(at, time, visit)?,
+                false => child.visit_newer(at, bytes, time, visit)?,
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    #[inline(always)]
+    fn visit_own(
         &self,
         at: At,
         time: u64,
         visit: &mut impl FnMut(&State, Bytes) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        match &self.body {
-            Body::States(states) if self.latest > time => {
-                states.entries().filter(|entry| entry.state.time > time).try_for_each(|entry| {
-                    let mask = Bytes::Mask { base: at.base, mask: entry.mask };
-                    visit(&entry.state, if at.is_leaf() { mask } else { Bytes::Range(at.range()) })
-                })
+        let Body::States(states) = &self.body else { return ControlFlow::Continue(()) };
+        for entry in states.entries() {
+            if entry.state.time > time {
+                let mask = Bytes::Mask { base: at.base, mask: entry.mask };
+                visit(&entry.state, if at.is_leaf() { mask } else { Bytes::Range(at.range()) })?;
             }
-            Body::Children(Some(children)) if self.latest > time => {
-                let mut spans = children.iter().enumerate();
-                spans.try_for_each(|(index, child)| child.visit_newer(at.child(index), time, visit))
-            }
-            _ => ControlFlow::Continue(()),
         }
+        ControlFlow::Continue(())
     }
 }
