@@ -25,11 +25,7 @@ unsafe extern "C" fn __bsan_retag(
 ) -> Provenance {
     let node = Id::of(parent);
     let kind = info.0 & (RetagInfo::PROTECTED | RetagInfo::MUTABLE | RetagInfo::FREEZE);
-    // A Frozen child adds nothing to a Frozen node, nor to a constant.
-    let adds_nothing = parent == Provenance::UNKNOWN
-        || (kind == RetagInfo::FREEZE && node.is_frozen())
-        || (kind & !RetagInfo::PROTECTED == RetagInfo::FREEZE
-            && node.root().has_state(state::READ_ONLY));
+    let adds_nothing = parent == Provenance::UNKNOWN || node.implies_frozen_child(info);
     if adds_nothing && node.reads.holds(address, size) && parent != Provenance::STRIPPED {
         return parent;
     }

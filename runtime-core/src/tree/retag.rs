@@ -59,6 +59,15 @@ impl Id {
         self.flags.get() & (flag::UNIQUE | flag::CELLS) == flag::CELLS
     }
 
+    /// A Frozen child adds nothing to a constant, nor to a Frozen node unless it is protected. This
+    /// needs no lock.
+    #[inline(always)]
+    pub fn implies_frozen_child(self, info: RetagInfo) -> bool {
+        info.0 & (RetagInfo::MUTABLE | RetagInfo::FREEZE) == RetagInfo::FREEZE
+            && ((self.is_frozen() && !info.has(RetagInfo::PROTECTED))
+                || self.root().has_state(state::READ_ONLY))
+    }
+
     /// Whether a retag would pass, change nothing and return this node. This needs no lock.
     #[inline(always)]
     pub fn needs_no_child_for(self, new: &NewReference) -> bool {
@@ -107,9 +116,7 @@ impl Tree {
             let offset = new.address.wrapping_sub(self.start()).min(self.size());
             offset..offset
         };
-        let adds_nothing = new.is_frozen()
-            && ((parent.is_frozen() && flags & flag::PROTECTED == 0)
-                || self.state().has(state::READ_ONLY));
+        let adds_nothing = parent.implies_frozen_child(new.info);
         let is_implied = || flags & flag::PROTECTED == 0 && parent.is_as_strict_as(&new);
         if adds_nothing || self.state().has(state::SILENT) || is_implied() {
             return Ok(parent);
