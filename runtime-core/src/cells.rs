@@ -15,15 +15,17 @@ const WORD: usize = u64::BITS as usize;
 
 struct Cells {
     ranges: Ranges,
-    /// The first few outer layouts, offsets and sizes for which it had no other cells.
+    /// The first few outer layouts, offsets and sizes that had no cells but these.
     fits_in: [AtomicU64; 6],
     /// A bit for each of the first bytes.
     map: [u64; MAPPED / WORD + 1],
 }
 
+type Page = Box<[OnceLock<Box<Cells>>]>;
+
 const PAGE: usize = 1024;
 /// Filled in order and never changed, so that readers need no lock.
-static LAYOUTS: [OnceLock<Box<[OnceLock<Box<Cells>>]>>; PAGE] = [const { OnceLock::new() }; PAGE];
+static LAYOUTS: [OnceLock<Page>; PAGE] = [const { OnceLock::new() }; PAGE];
 static COUNT: AtomicU32 = AtomicU32::new(0);
 
 /// A bit for each of the bytes that lies in the word's worth from `base`.
@@ -76,11 +78,9 @@ impl Layout {
     pub fn new(ranges: Ranges) -> Layout {
         let index = COUNT.fetch_add(1, Relaxed) as usize;
         let Some(page) = LAYOUTS.get(index / PAGE) else { return Self::ALL_CELL };
+        let map = std::array::from_fn(|index| mask_of(&ranges, index * WORD));
         page.get_or_init(|| (0..PAGE).map(|_| OnceLock::new()).collect())[index % PAGE]
-            .get_or_init(|| {
-                let map = std::array::from_fn(|index| mask_of(&ranges, index * WORD));
-                Box::new(Cells { ranges, fits_in: Default::default(), map })
-            });
+            .get_or_init(|| Box::new(Cells { ranges, fits_in: Default::default(), map }));
         Self::numbered(index + 1)
     }
 
@@ -195,5 +195,50 @@ impl Layout {
             (at < end).then(|| std::mem::replace(&mut at, cell.end)..cell.start.min(end))
         });
         parts.filter(|part| !part.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Some lie past the bytes that are mapped.
+    fn cells() -> impl Strategy<Value = Vec<Range<usize>>> {
+        proptest::collection::btree_set(0..MAPPED + 400, 0..60).prop_map(|edges| {
+            Vec::from_iter(edges).chunks_exact(2).map(|pair| pair[0]..pair[1]).collect()
+        })
+    }
+
+    fn is_cell(cells: &[Range<usize>], offset: usize) -> bool {
+        cells.iter().any(|cell| cell.contains(&offset))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_mask_has_the_plain_bytes(cells in cells(), start in 0..200_usize, size in MAPPED..MAPPED + 400) {
+            let (layout, pointee) = (Layout::new(cells.clone().into()), start..start + size);
+            for base in (0..pointee.end + 2 * WORD).step_by(37) {
+                let is_plain = |at| pointee.contains(&at) && !is_cell(&cells, at - start);
+                let expected: u64 = (0..WORD).map(|bit| u64::from(is_plain(base + bit)) << bit).sum();
+                prop_assert_eq!(layout.plain_mask(pointee.clone(), base), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_field_fits_only_where_it_did() {
+        let [outer, other, field] = [[8..12, 20..24], [8..16, 20..24], [0..4, 32..36]]
+            .map(|cells| Layout::new(cells.into()));
+        for _ in 0..2 {
+            assert!(outer.has_no_other_cells(field, 8, 8));
+            assert!(!outer.has_no_other_cells(field, 4, 8));
+            assert!(!outer.has_no_other_cells(field, 8, 16));
+            assert!(!other.has_no_other_cells(field, 8, 8));
+            assert!(!outer.has_no_other_cells(field, 0, 8 << 20 | 8));
+        }
     }
 }

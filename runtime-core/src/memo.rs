@@ -1,4 +1,4 @@
-//! What a thread has done to steady allocations, and may do again without their locks.
+//! What a thread has done to shared objects, and may do again without their locks.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -7,7 +7,7 @@ use super::{place_of, run};
 use crate::cells::Layout;
 use crate::local::Local;
 use crate::node::Id;
-use crate::tree::{Mark, NewReference, Tree, state};
+use crate::tree::{Mark, NewReference, Tree};
 use crate::violation::Action;
 
 /// # Safety
@@ -54,11 +54,7 @@ unsafe fn wake(thread: &Thread, local: &mut Local, record: *mut Deferred, frame:
             info.0 |= RetagInfo::FREEZE;
         }
     }
-    let parent = Id::of(retag.word);
-    if retag.word.names_node()
-        && parent.implies_frozen_child(info)
-        && !parent.root().has_state(state::WATCHED)
-    {
+    if retag.word.names_node() && Id::of(retag.word).implies_frozen_child(info) {
         return;
     }
     // SAFETY: the layout is null, or the pass made it.

@@ -172,8 +172,8 @@ fn is_held(local: &Local, node: Id) -> bool {
         && local.protectors.iter().rev().take(CALLERS_SEARCHED).any(|outer| outer.node == node)
 }
 
-/// A shared reference that is no stricter than one that a caller protects needs no node, and no read:
-/// the protector has kept every write from its plain bytes. This spares `&self` methods of a shared object its lock.
+/// A shared reference that is no stricter than its parent needs no read while nothing has written the
+/// parent's plain bytes, as under a caller's protector. This spares `&self` methods of a shared object its lock.
 #[inline(always)]
 fn is_covered(local: &Local, word: Provenance, new: &NewReference) -> bool {
     let parent = Id::of(word);

@@ -1,7 +1,8 @@
 //! Operations on a shared object that would only repeat earlier ones.
 //!
 //! Threads that use an object through shared references make the same retags and write the same
-//! cells again and again. Once those change nothing, the allocation is *steady*, and each thread
+//! cells again and again. A reference is *intact*, and as good as a new one, while only its cells are
+//! written. Once the accesses change nothing either, the allocation is *steady*, and each thread
 //! [remembers](crate::memo) what it may do without the lock, until the next change.
 
 use std::ops::{ControlFlow, Range};
