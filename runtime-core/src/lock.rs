@@ -50,6 +50,8 @@ impl RawLock {
     #[cold]
     fn wait(&self) -> Taken {
         const SPINS: u64 = 64;
+        const YIELDS: u64 = 8;
+        const NAP: Duration = Duration::from_micros(20);
         let mut since = None;
         for attempt in 0_u64.. {
             let (seen, held) = (self.0.load(Relaxed), HELD.load(Relaxed));
@@ -60,8 +62,11 @@ impl RawLock {
                 std::hint::spin_loop();
             } else if is_any_interrupted() && may_seize(&mut since) {
                 return Taken::Abandoned;
-            } else {
+            } else if attempt < SPINS + YIELDS {
                 std::thread::yield_now();
+            } else {
+                // The holder then has a long turn, with the allocation's nodes in its own cache.
+                crate::system::sleep(NAP);
             }
         }
         unreachable!("the loop has no end")
