@@ -72,9 +72,7 @@ impl Tree {
 
     #[inline(always)]
     fn begin_spell(&self) {
-        if !self.is_restless() {
-            self.root.flags.insert(flag::STEADY);
-        }
+        self.root.flags.insert(flag::STEADY);
     }
 
     /// Whatever takes bytes from a node's caches calls this too.

@@ -45,6 +45,22 @@ impl Object {
         panic!("every call makes a node");
     }
 
+    /// Writes a cell through two references in turn, until the writes are remembered.
+    fn make_steady(&mut self, parent: Provenance) -> Provenance {
+        let first = self.share(parent);
+        let second = self.harness.retag(parent, 0..SIZE, 0, Cells::new(&[CELL])).unwrap();
+        for via in [first, second, first, second] {
+            self.harness.write(via, CELL).unwrap();
+        }
+        second
+    }
+
+    /// The birth of a unique protector does that.
+    fn empty_caches(&mut self) {
+        let call = self.harness.begin_call(self.root, 0..0, MUTABLE, Cells::ALL).unwrap();
+        self.harness.end_call(call);
+    }
+
     /// Two pointers are exposed, and a wildcard is used.
     fn spell_out(&mut self) {
         let other = self.share(self.root);
@@ -107,12 +123,40 @@ fn a_repeated_retag_reads_for_a_newer_protector() {
 fn a_repeated_write_fails_once_its_owner_is_frozen() {
     let mut object = Object::new();
     let owner = object.harness.retag(object.root, 0..SIZE, MUTABLE, Cells::ALL).unwrap();
-    let (first, second) = (object.share(owner), object.share(owner));
-    for via in [first, second, first, second] {
-        object.harness.write(via, CELL).unwrap();
-    }
+    let shared = object.make_steady(owner);
     object.harness.read(object.root, CELL).unwrap();
-    assert!(object.harness.write(second, CELL).is_err());
+    assert!(object.harness.write(shared, CELL).is_err());
+}
+
+#[test]
+fn a_repeated_write_fails_once_its_owner_is_disabled_and_in_later_spells() {
+    let mut object = Object::new();
+    let owner = object.harness.retag(object.root, 0..SIZE, MUTABLE, Cells::ALL).unwrap();
+    let shared = object.make_steady(owner);
+    object.harness.write(object.root, CELL).unwrap();
+    assert!(object.harness.write(shared, CELL).is_err());
+    object.make_steady(object.root);
+    assert!(object.harness.write(shared, CELL).is_err());
+}
+
+#[test]
+fn a_repeated_read_allows_no_write() {
+    let mut object = Object::new();
+    let frozen = object.harness.retag(object.root, PLAIN, RetagInfo::FREEZE, Cells::ALL).unwrap();
+    object.empty_caches();
+    object.make_steady(object.root);
+    object.harness.read(frozen, PLAIN).unwrap();
+    assert!(object.harness.write(frozen, PLAIN).is_err());
+}
+
+#[test]
+fn a_node_that_is_found_intact_again_is_disabled_by_a_write() {
+    let mut object = Object::new();
+    let shared = object.share(object.root);
+    object.empty_caches();
+    assert_eq!(object.share(shared), shared);
+    object.harness.write(object.root, PLAIN).unwrap();
+    assert!(object.harness.read(shared, PLAIN).is_err());
 }
 
 #[test]
@@ -133,4 +177,13 @@ fn a_node_that_serves_again_outlasts_a_collection_under_way() {
     assert_eq!(object.share(object.root), shared);
     object.harness.finish_major();
     assert_eq!(object.harness.node_count(), 1);
+}
+
+/// Only the last-write form can say whether a node is as good as new.
+#[test]
+fn no_node_serves_again_while_permissions_are_spelled_out() {
+    let mut object = Object::new();
+    object.spell_out();
+    let words: Vec<_> = (0..4).map(|_| object.share(Provenance::WILDCARD)).collect();
+    assert_ne!(words[2], words[3]);
 }
