@@ -76,8 +76,12 @@ impl Tree {
         }
         let has_detached =
             || self.nodes().take(DETACHED_SEARCH).any(|node| node.is(flag::DETACHED));
-        if self.exposed_count() == 2 && has_detached() {
-            self.spell_out(local);
+        if self.exposed_count() == 2 {
+            // A node that was made from a wildcard is no longer as good as a new one.
+            self.clear_caches();
+            if has_detached() {
+                self.spell_out(local);
+            }
         }
     }
 
