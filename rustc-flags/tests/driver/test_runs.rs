@@ -281,6 +281,14 @@ fn an_interrupted_run_tells_what_it_has_found() {
         #[test] fn b() { std::fs::write("began", "").unwrap(); loop { std::thread::park() } }"#;
     project.write("src/lib.rs", &format!("{VIOLATE_RS}{tests}"));
     let mut test = project.bsan("test -- --test-threads=1");
+    // A shell's background job ignores the signal, and the run would inherit that.
+    // SAFETY: `signal` may be called between `fork` and `exec`.
+    unsafe {
+        test.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        })
+    };
     let mut run =
         test.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     while !project.path("began").exists() && run.try_wait().unwrap().is_none() {
