@@ -175,7 +175,7 @@ impl Memo {
         let node = Id::of(made.word);
         let lacks_loan = key.kind.is_protected && made.loan.is_none();
         if lacks_loan || !node.is_intact() || node.word() != made.word {
-            made.renew(parent, key.kind.is_protected)?;
+            made.renew(key.kind.is_protected)?;
         }
         if !means_the_same(parent, node.root()) {
             return None;
@@ -214,13 +214,12 @@ impl Memo {
 
 impl Made {
     #[inline(never)]
-    fn renew(&mut self, parent: Provenance, is_protected: bool) -> Option<()> {
+    fn renew(&mut self, is_protected: bool) -> Option<()> {
         if is_protected && self.calls < CALLS_BEFORE_LOAN {
             return None;
         }
         let (tree, node) = Tree::of(self.word)?;
-        let has_same_parent = parent != Provenance::WILDCARD || tree.sole_exposed().is_some();
-        (has_same_parent && tree.renew(node)).then_some(())?;
+        tree.renew(node).then_some(())?;
         if is_protected && self.loan.is_none() {
             self.loan = Some(tree.lend(node)?);
         }

@@ -126,7 +126,11 @@ impl Tree {
     /// Whether a shared reference with cells is intact, which its flag then says.
     #[inline(always)]
     pub fn renew(&self, node: Id) -> bool {
-        if !node.is_intact() && !self.is_restless() && self.is_undisturbed(node) {
+        // A wildcard's retag may have given it, and would not now.
+        let is_old_guess =
+            || node.is(flag::DETACHED | flag::EXPOSED) && self.sole_exposed().is_none();
+        if !node.is_intact() && !is_old_guess() && !self.is_restless() && self.is_undisturbed(node)
+        {
             node.flags.insert(flag::INTACT);
             self.list_as_cached(node);
         }

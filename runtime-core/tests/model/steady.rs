@@ -171,16 +171,22 @@ fn a_wildcard_that_goes_unchecked_gives_no_node() {
 /// The exposure looks only at the newest nodes for one that came from a wildcard.
 #[test]
 fn a_wildcard_gives_a_new_node_once_another_pointer_is_exposed() {
-    let mut object = Object::new();
-    let frozen = object.harness.retag(object.root, 0..SIZE, RetagInfo::FREEZE, Cells::ALL).unwrap();
-    object.harness.expose(frozen);
-    object.share_often(Provenance::WILDCARD);
-    for _ in 0..200 {
-        object.harness.retag(object.root, PLAIN, RetagInfo::FREEZE, Cells::ALL).unwrap();
+    for is_reborrowed in [false, true] {
+        let mut object = Object::new();
+        let frozen =
+            object.harness.retag(object.root, 0..SIZE, RetagInfo::FREEZE, Cells::ALL).unwrap();
+        object.harness.expose(frozen);
+        let earlier = object.share_often(Provenance::WILDCARD);
+        for _ in 0..200 {
+            object.harness.retag(object.root, PLAIN, RetagInfo::FREEZE, Cells::ALL).unwrap();
+        }
+        object.harness.expose(object.root);
+        if is_reborrowed {
+            object.share(earlier);
+        }
+        let shared = object.share(Provenance::WILDCARD);
+        object.harness.write(shared, CELL).unwrap();
     }
-    object.harness.expose(object.root);
-    let shared = object.share(Provenance::WILDCARD);
-    object.harness.write(shared, CELL).unwrap();
 }
 
 #[test]
