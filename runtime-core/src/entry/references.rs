@@ -7,7 +7,7 @@ use crate::cells::Layout;
 use crate::local::{Local, Protector};
 use crate::memo::Renewed;
 use crate::node::{Id, flag};
-use crate::tree::{NewReference, Tree, state};
+use crate::tree::{NewReference, Tree, makes_frozen, state};
 use crate::violation::{Action, Event, Place};
 use crate::watch;
 
@@ -143,7 +143,7 @@ fn retag_unprotected(
         }
     }
     let parent = Id::of(word);
-    let adds_nothing = new.is_frozen() && parent.is_frozen() && word != Provenance::STRIPPED;
+    let adds_nothing = makes_frozen(new.info) && parent.is_frozen() && word != Provenance::STRIPPED;
     if adds_nothing && parent.reads.holds(new.address, new.size) {
         return Ok(word);
     }
@@ -160,8 +160,8 @@ pub(super) fn may_protect(
     info: RetagInfo,
     frame: usize,
 ) -> bool {
-    let is_frozen = info.0 & (RetagInfo::MUTABLE | RetagInfo::FREEZE) == RetagInfo::FREEZE;
-    thread.is_on_stack(frame) && !(is_frozen && parent.is_frozen() && is_held(local, parent))
+    thread.is_on_stack(frame)
+        && !(makes_frozen(info) && parent.is_frozen() && is_held(local, parent))
 }
 
 /// Whether one of the thread's innermost calls protects a node.

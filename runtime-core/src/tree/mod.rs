@@ -41,7 +41,7 @@ use history::{Bytes, LEAF};
 pub use history::{History, Mark};
 pub use loans::Loan;
 pub use repeats::Spell;
-pub use retag::NewReference;
+pub use retag::{NewReference, makes_frozen};
 pub use sweep::Extent as SweepExtent;
 
 use crate::local::{Local, NODE_COST};

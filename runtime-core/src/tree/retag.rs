@@ -21,6 +21,12 @@ pub struct NewReference {
     pub place: Place,
 }
 
+/// Whether the retag is of a shared reference with no cells.
+#[inline(always)]
+pub fn makes_frozen(info: RetagInfo) -> bool {
+    info.0 & (RetagInfo::MUTABLE | RetagInfo::FREEZE) == RetagInfo::FREEZE
+}
+
 impl NewReference {
     /// The node's own flags.
     #[inline(always)]
@@ -34,11 +40,6 @@ impl NewReference {
             | when(RetagInfo::BOX, flag::BOX)
             | when(RetagInfo::IN_PLACE, flag::IN_PLACE)
             | when(RetagInfo::PROTECTED, flag::PROTECTED | flag::ARGUMENT)
-    }
-
-    #[inline(always)]
-    pub fn is_frozen(&self) -> bool {
-        self.info.0 & (RetagInfo::MUTABLE | RetagInfo::FREEZE) == RetagInfo::FREEZE
     }
 
     #[inline(always)]
@@ -63,7 +64,7 @@ impl Id {
     /// needs no lock.
     #[inline(always)]
     pub fn implies_frozen_child(self, info: RetagInfo) -> bool {
-        info.0 & (RetagInfo::MUTABLE | RetagInfo::FREEZE) == RetagInfo::FREEZE
+        makes_frozen(info)
             && ((self.is_frozen() && !info.has(RetagInfo::PROTECTED))
                 || self.root().has_state(state::READ_ONLY))
     }
