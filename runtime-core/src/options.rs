@@ -232,9 +232,7 @@ pub unsafe fn init(environment: *const *const c_char) {
         .take_while(|entry| !entry.is_null())
         // SAFETY: each entry before the null pointer is a C string.
         .map(|entry| unsafe { CStr::from_ptr(entry) }.to_bytes());
-    let variable = |name: &str| {
-        entries.clone().find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
-    };
+    let variable = |name: &str| value_in(entries.clone(), name);
     match variable("BSAN_OPTIONS").map(parse) {
         None => {}
         Some(Ok(options)) => {
@@ -252,6 +250,14 @@ pub unsafe fn init(environment: *const *const c_char) {
         }
     }
     report::start(variable);
+}
+
+/// The value of a variable, among entries of the form `NAME=value`.
+pub(crate) fn value_in<'a>(
+    mut entries: impl Iterator<Item = &'a [u8]>,
+    name: &str,
+) -> Option<&'a [u8]> {
+    entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
 }
 
 fn help() -> String {

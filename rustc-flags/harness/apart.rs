@@ -37,11 +37,13 @@ struct Run {
 }
 
 pub fn run(tests: &[&TestDescAndFn], args: &[String]) {
+    keep_exit_statuses();
     list(tests, args, tests.iter().map(|_| None).collect());
 }
 
 /// Takes over from a process that has stopped.
 pub fn resume(tests: &[&TestDescAndFn], args: &[String], states: &[u8]) {
+    keep_exit_statuses();
     let (&cause, states) = states.split_first().expect("the states begin with the cause");
     assert_eq!(states.len(), tests.len(), "the test program was replaced while it ran");
     let (event, verdict): (_, fn() -> Verdict) = match cause {
@@ -79,6 +81,17 @@ pub fn resume(tests: &[&TestDescAndFn], args: &[String], states: &[u8]) {
     list(tests, args, runs);
     // No test was to blame.
     std::process::exit(ERROR_EXIT_CODE);
+}
+
+/// The kernel discards them while `SIGCHLD` is ignored, as a constructor may have asked.
+fn keep_exit_statuses() {
+    unsafe extern "C" {
+        fn signal(signal: c_int, action: usize) -> usize;
+    }
+    const SIGCHLD: c_int = 17;
+    const SIG_DFL: usize = 0;
+    // SAFETY: the default action is valid for this signal.
+    unsafe { signal(SIGCHLD, SIG_DFL) };
 }
 
 fn list(tests: &[&TestDescAndFn], args: &[String], known: Vec<Option<Run>>) {

@@ -6,6 +6,8 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
+use super::signals::action;
+use super::stack;
 use super::test_program::{self, Cause};
 use super::turn::Turn;
 
@@ -16,15 +18,6 @@ type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 /// What was there before: the default, or the handler with which Rust tells of a stack overflow.
 static REPLACED: OnceLock<[usize; SIGNALS.len()]> = OnceLock::new();
-
-fn action(signal: c_int) -> libc::sigaction {
-    // SAFETY: zeros are a valid action, and the call only fills it in.
-    unsafe {
-        let mut action = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action);
-        action
-    }
-}
 
 pub fn watch() {
     REPLACED.get_or_init(|| SIGNALS.map(|signal| action(signal).sa_sigaction));
@@ -57,7 +50,8 @@ unsafe extern "C" fn handle(signal: c_int, about: *mut libc::siginfo_t, context:
         }
         if !is_sent(about) || (*about).si_pid() as u32 == std::process::id() {
             let _turn = Turn::take();
-            test_program::restart(Cause::Crash);
+            // After a stack overflow, two signals have nearly filled the signal stack.
+            stack::run_on_large_stack(&mut || test_program::restart(Cause::Crash));
         }
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::backtrace::Frame;
+use super::files;
 use super::location::Location;
 
 pub struct Doctest {
@@ -31,7 +32,7 @@ pub fn current() -> Option<&'static Doctest> {
 fn read() -> Option<Doctest> {
     type Entry = (String, bool, PathBuf, u32, Option<i64>);
     let program = std::env::current_exe().ok().filter(|path| path.ends_with("rust_out"))?;
-    let list = std::fs::read(program.with_extension("doctests")).ok()?;
+    let list = files::read(program.with_extension("doctests"))?;
     let (directory, list): (PathBuf, Vec<Entry>) = serde_json::from_slice(&list).ok()?;
     let number = std::env::var("RUSTDOC_DOCTEST_RUN_NB_TEST");
     let number = number.map_or(Some(0), |number| number.parse().ok())?;
@@ -58,8 +59,7 @@ pub fn relocate_frame(Frame { function, location }: Frame) -> Frame {
 
 impl Doctest {
     fn source_of(&self, location: &Location, may_be_single: bool) -> Option<Location> {
-        let read =
-            |path: &Path| Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned());
+        let read = |path: &Path| Some(String::from_utf8_lossy(&files::read(path)?).into_owned());
         let is_generated = match self.form {
             Form::Single(_) => {
                 may_be_single && self.start.path.file_name() == location.path.file_name()

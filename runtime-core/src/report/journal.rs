@@ -1,59 +1,147 @@
 //! The file in which `cargo bsan` gathers what every process of a run has found: a JSON object on
 //! each line. Its reader is `rustc-flags/src/run/journal.rs`.
+//!
+//! By the time of a report, a program may have used up its descriptors, given up its privileges or
+//! limited the size of its files. So it maps the file's start, the *room*, before it can do any of
+//! that. Lines are appended to the file only when the room is full.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::os::unix::process::parent_id;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::files;
 
 struct Journal {
     path: CString,
+    room: Option<Room>,
     /// Set if `cargo bsan` prints the reports itself, to whether it does so on a terminal.
     deferred: Option<bool>,
     /// The id of the process of `cargo bsan`.
     reader: Vec<u8>,
 }
 
+/// Begins the room. The lines follow.
+#[repr(C)]
+struct Counts {
+    checked_programs: AtomicUsize,
+    used_bytes: AtomicUsize,
+    lost_lines: AtomicUsize,
+}
+
+struct Room {
+    counts: &'static Counts,
+    lines: usize,
+    capacity: usize,
+}
+
 static JOURNAL: OnceLock<Journal> = OnceLock::new();
 
 /// The variables are read at start-up, because a program may clear its environment.
 pub fn start<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) {
-    if let Some(Ok(path)) = variable("BSAN_JOURNAL").map(CString::new) {
-        let deferred = variable("BSAN_JOURNAL_SHOWN_ON").map(|stream| stream == b"terminal");
-        let reader = variable("BSAN_JOURNAL_READER").unwrap_or_default().into();
-        _ = JOURNAL.set(Journal { path, deferred, reader });
+    let Some(journal) = Journal::named_by(&variable) else { return };
+    // What a build script runs, as `configure` does, is no sign that a test was checked.
+    if let Some(room) = &journal.room
+        && variable("CARGO_CFG_TARGET_ARCH").is_none()
+    {
+        room.counts.checked_programs.fetch_add(1, SeqCst);
     }
+    _ = JOURNAL.set(journal);
+}
+
+impl Journal {
+    fn named_by<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) -> Option<Journal> {
+        let path = CString::new(variable("BSAN_JOURNAL")?).ok()?;
+        let size = variable("BSAN_JOURNAL_ROOM").and_then(number);
+        Some(Journal {
+            room: size.and_then(|size| Room::map(&path, size)),
+            path,
+            deferred: variable("BSAN_JOURNAL_SHOWN_ON").map(|stream| stream == b"terminal"),
+            reader: variable("BSAN_JOURNAL_READER").unwrap_or_default().into(),
+        })
+    }
+
+    /// A test may start a program with an environment of its own making. It is still of the run.
+    fn of_an_ancestor() -> Option<Journal> {
+        let mut ancestors = std::iter::successors(Some(parent_id()), |child| parent_of(*child));
+        ancestors.find_map(|process| {
+            let environment = files::read(format!("/proc/{process}/environ"))?;
+            let entries = environment.split(|byte| *byte == 0);
+            Journal::named_by(|name| crate::options::value_in(entries.clone(), name))
+        })
+    }
+
+    fn find() -> Option<&'static Journal> {
+        JOURNAL.get().or_else(|| Journal::of_an_ancestor().map(|it| JOURNAL.get_or_init(|| it)))
+    }
+
+    /// One write keeps the lines of several processes apart.
+    fn append_to_file(&self, line: &str) -> bool {
+        let written = files::with_open(&self.path, libc::O_WRONLY | libc::O_APPEND, |file| {
+            files::write_some(file, line.as_bytes())
+        });
+        written.is_ok_and(|written| written == line.len())
+    }
+}
+
+impl Room {
+    fn map(path: &CStr, size: usize) -> Option<Room> {
+        let capacity = size.checked_sub(size_of::<Counts>())?;
+        let map = files::with_open(path, libc::O_RDWR, |file| {
+            let is_whole = file.metadata()?.len() >= size as u64;
+            is_whole.then(|| memmap2::MmapOptions::new().len(size).map_raw(file)).transpose()
+        });
+        let map = std::mem::ManuallyDrop::new(map.ok()??);
+        let lines = map.as_mut_ptr().expose_provenance() + size_of::<Counts>();
+        // SAFETY: the mapping is aligned, large enough and never removed, and every process treats
+        // the counts as atomics.
+        Some(Room { counts: unsafe { &*map.as_mut_ptr().cast() }, lines, capacity })
+    }
+
+    fn put(&self, line: &str) -> bool {
+        let take = |used: usize| used.checked_add(line.len()).filter(|end| *end <= self.capacity);
+        let Ok(offset) = self.counts.used_bytes.fetch_update(SeqCst, SeqCst, take) else {
+            return false;
+        };
+        let place = std::ptr::with_exposed_provenance_mut::<u8>(self.lines + offset);
+        // SAFETY: these bytes are inside the mapping, and no other writer has taken them.
+        unsafe { place.copy_from_nonoverlapping(line.as_ptr(), line.len()) };
+        true
+    }
+}
+
+fn number<T: std::str::FromStr>(digits: &[u8]) -> Option<T> {
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
+fn parent_of(process: u32) -> Option<u32> {
+    let status = files::read(format!("/proc/{process}/status"))?;
+    status.split(|byte| *byte == b'\n').find_map(|line| number(line.strip_prefix(b"PPid:\t")?))
 }
 
 /// Whether reports are shown on a terminal, if `cargo bsan` shows them at the end of the run.
 pub fn deferred() -> Option<bool> {
-    JOURNAL.get()?.deferred
+    Journal::find()?.deferred
 }
 
 /// Whether this process's parent is the cargo that `cargo bsan` started.
 pub fn is_started_by_cargo() -> bool {
-    JOURNAL.get().is_some_and(|journal| {
-        let status = std::fs::read(format!("/proc/{}/status", parent_id())).unwrap_or_default();
-        let mut lines = status.split(|byte| *byte == b'\n');
-        lines.any(|line| line.strip_prefix(b"PPid:\t") == Some(&journal.reader))
-    })
+    let reader = JOURNAL.get().and_then(|journal| number(&journal.reader));
+    reader.is_some_and(|reader| parent_of(parent_id()) == Some(reader))
 }
 
 pub fn append(entry: &serde_json::Value) -> bool {
-    JOURNAL.get().is_some() && append_line(&format!("{entry}\n"))
+    Journal::find().is_some() && append_line(&format!("{entry}\n"))
 }
 
-/// Allocates nothing. One write keeps the lines of several processes apart.
+/// Allocates nothing.
 pub fn append_line(line: &str) -> bool {
     let Some(journal) = JOURNAL.get() else { return false };
-    // SAFETY: the path is a C string, the line is readable, and the descriptor is closed once.
-    unsafe {
-        let file =
-            libc::open(journal.path.as_ptr(), libc::O_WRONLY | libc::O_APPEND | libc::O_CLOEXEC);
-        if file < 0 {
-            return false;
-        }
-        let written = libc::write(file, line.as_ptr().cast(), line.len());
-        libc::close(file);
-        written == line.len() as isize
+    let room = journal.room.as_ref();
+    let is_recorded = room.is_some_and(|room| room.put(line)) || journal.append_to_file(line);
+    if let Some(room) = room.filter(|_| !is_recorded) {
+        room.counts.lost_lines.fetch_add(1, SeqCst);
     }
+    is_recorded
 }

@@ -9,12 +9,15 @@ mod crash;
 pub(crate) mod digging;
 mod doctest;
 mod drawing;
+mod files;
 mod finding;
+mod inheritance;
 mod journal;
 mod loaded;
 mod location;
 pub(crate) mod output;
 mod render;
+mod signals;
 mod source;
 mod stack;
 mod suppressions;
@@ -214,12 +217,14 @@ fn is_cpp(name: &str) -> bool {
 /// Describes the calling thread, unless it is the main one.
 fn thread_name() -> Option<String> {
     // SAFETY: `gettid` has no preconditions.
-    if unsafe { libc::gettid() } as u32 == std::process::id() {
+    let (process, thread) = (std::process::id(), unsafe { libc::gettid() } as u32);
+    if thread == process {
         return None;
     }
     // A thread that was given no name has its process's.
-    let own = std::fs::read("/proc/thread-self/comm").ok();
-    let name = own.filter(|own| std::fs::read("/proc/self/comm").is_ok_and(|main| main != *own));
+    let own = files::read(format!("/proc/{process}/task/{thread}/comm"));
+    let main = files::read(format!("/proc/{process}/comm"));
+    let name = own.filter(|own| main.is_some_and(|main| main != *own));
     Some(match name {
         Some(name) => format!("thread `{}`", String::from_utf8_lossy(name.trim_ascii_end())),
         None => "a spawned thread".into(),

@@ -2,60 +2,61 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::path::Path;
 
+use super::files;
 use crate::options::{Color, Log};
 
-/// An open descriptor, which is left open.
-struct Destination(ManuallyDrop<File>);
-
-impl Destination {
-    fn borrowing(stream: RawFd) -> Self {
-        // SAFETY: the stream is only borrowed, and writing to a closed one merely fails.
-        Self(ManuallyDrop::new(unsafe { File::from_raw_fd(stream) }))
-    }
-
-    /// Errors are dropped, since there is nowhere left to tell of them.
-    fn write(&mut self, text: &str) {
-        let mut rest = text.as_bytes();
-        while !rest.is_empty() {
-            match self.0.write(rest).map_err(|error| error.kind()) {
-                Ok(written @ 1..) => rest = &rest[written..],
-                Err(ErrorKind::Interrupted) => {}
-                Err(ErrorKind::WouldBlock) => self.wait_for_room(),
-                _ => return,
-            }
-        }
-    }
-
-    fn wait_for_room(&self) {
-        let mut request =
-            libc::pollfd { fd: self.0.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
-        // SAFETY: the pointer is to one request.
-        unsafe { libc::poll(&mut request, 1, -1) };
-    }
+fn stream(descriptor: RawFd) -> ManuallyDrop<File> {
+    // SAFETY: the stream is only borrowed, and writing to a closed one merely fails.
+    ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) })
 }
 
-/// Writes a text that depends on whether it goes to a terminal.
+fn write_all(file: &File, text: &str) -> io::Result<()> {
+    let mut rest = text.as_bytes();
+    while !rest.is_empty() {
+        match files::write_some(file, rest) {
+            Ok(0) => return Err(ErrorKind::WriteZero.into()),
+            Ok(written) => rest = &rest[written..],
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) if error.kind() == ErrorKind::WouldBlock => wait_for_room(file),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+fn wait_for_room(file: &File) {
+    let mut request = libc::pollfd { fd: file.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
+    // SAFETY: the pointer is to one request.
+    unsafe { libc::poll(&mut request, 1, -1) };
+}
+
+/// Writes a text that depends on whether it goes to a terminal. Standard error stands in for a log
+/// that does not take all of it.
 pub fn to_log(log: &Log, text: impl Fn(bool) -> String) {
-    let write =
-        |destination: &mut Destination| destination.write(&text(destination.0.is_terminal()));
-    match log {
-        Log::Stderr => write(&mut Destination::borrowing(libc::STDERR_FILENO)),
-        Log::Stdout => write(&mut Destination::borrowing(libc::STDOUT_FILENO)),
+    let write = |file: &File| write_all(file, &text(file.is_terminal()));
+    let (name, result) = match log {
+        Log::Stderr => return to_stderr(&text(stream(libc::STDERR_FILENO).is_terminal())),
+        Log::Stdout => ("standard output".into(), write(&stream(libc::STDOUT_FILENO))),
         Log::File(prefix) => {
             let mut path = OsString::from(prefix);
             path.push(format!(".{}", std::process::id()));
-            match File::options().create(true).append(true).open(&path) {
-                Ok(file) => write(&mut Destination::borrowing(file.as_raw_fd())),
-                Err(error) => {
-                    to_stderr(&format!("warning: cannot write `{}`: {error}\n", path.display()));
-                    to_log(&Log::Stderr, text);
-                }
-            }
+            let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_APPEND;
+            let result = files::with_open(&files::c_path(Path::new(&path)), flags, |file| {
+                // Half a line of JSON would spoil the reports before it.
+                let length = file.metadata()?.len();
+                write(file).inspect_err(|_| _ = file.set_len(length))
+            });
+            (format!("`{}`", path.display()), result)
         }
+    };
+    if let Err(error) = result {
+        to_stderr(&format!("warning: cannot write {name}: {error}\n"));
+        to_log(&Log::Stderr, text);
     }
 }
 
@@ -74,8 +75,9 @@ pub fn wants_color(choice: Color, is_terminal: bool) -> bool {
     }
 }
 
+/// Errors are dropped, since there is nowhere left to tell of them.
 pub fn to_stderr(text: &str) {
-    Destination::borrowing(libc::STDERR_FILENO).write(text);
+    _ = write_all(&stream(libc::STDERR_FILENO), text);
 }
 
 pub fn exit(code: i32) -> ! {

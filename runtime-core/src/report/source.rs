@@ -16,7 +16,7 @@ impl Excerpt {
     /// Fails if the file is gone, or has changed so much that the location is not in it.
     pub fn read(location: &Location) -> Option<Self> {
         // A program compiled from a pipe names `/dev/stdin`, which would block.
-        let file = location.path.is_file().then(|| std::fs::read(&location.path).ok())??;
+        let file = location.path.is_file().then(|| super::files::read(&location.path))??;
         Self::find(&file, location)
     }
 

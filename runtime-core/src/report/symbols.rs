@@ -1,7 +1,6 @@
 //! From code addresses to functions and lines, through each object's DWARF and symbol table.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::path::Path;
 
 use addr2line::gimli::{self, EndianSlice, NativeEndian};
@@ -9,6 +8,7 @@ use object::read::elf::ElfFile64;
 use object::{CompressionFormat, Object as _, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::backtrace::{Call, Frame};
+use super::files;
 use super::loaded::{Object, Objects};
 use super::location::Location;
 
@@ -58,7 +58,8 @@ fn resolve_in(object: &Object, addresses: &[usize], calls: &mut [Option<Call>]) 
 
 fn map(object: &Object) -> Option<memmap2::Mmap> {
     // SAFETY: the loader has mapped this file already, and relies on it not being changed.
-    File::open(object.path()).and_then(|file| unsafe { memmap2::Mmap::map(&file) }).ok()
+    let map = |file: &std::fs::File| unsafe { memmap2::Mmap::map(file) };
+    files::with_open(&files::c_path(object.path()), libc::O_RDONLY, map).ok()
 }
 
 /// The symbol of the function that holds a code address.

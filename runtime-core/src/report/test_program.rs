@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
+use super::inheritance::Inheritance;
 use super::{crash, journal, output};
 use crate::options;
 
@@ -47,7 +48,7 @@ struct Program {
     /// An entry of the environment: the variable, the cause, a letter for each test, and a NUL.
     entry: Box<[AtomicU8]>,
     path: CString,
-    directory: CString,
+    inheritance: Inheritance,
     arguments: Vec<usize>,
     environment: Vec<usize>,
 }
@@ -131,16 +132,10 @@ pub fn restart(cause: Cause) {
         program.accuse();
     }
     program.entry[STATES_VARIABLE.len() + 1].store(cause as u8, SeqCst);
+    program.inheritance.restore();
+    let (arguments, environment) = (program.arguments.as_ptr(), program.environment.as_ptr());
     // SAFETY: the strings and the arrays end with null, and last as long as the process.
-    unsafe {
-        let mut none = std::mem::zeroed();
-        libc::sigemptyset(&mut none);
-        libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
-        libc::alarm(0);
-        libc::chdir(program.directory.as_ptr());
-        let (arguments, environment) = (program.arguments.as_ptr(), program.environment.as_ptr());
-        libc::execve(program.path.as_ptr(), arguments.cast(), environment.cast());
-    }
+    unsafe { libc::execve(program.path.as_ptr(), arguments.cast(), environment.cast()) };
     output::to_stderr("error: bsan cannot start the program again: its other tests were not run\n");
 }
 
@@ -190,7 +185,7 @@ unsafe extern "C" fn __bsan_tests_begin(
         names: list(names, name_count).map(|name| name.to_string_lossy().into()).collect(),
         entry,
         path: c_string(std::env::current_exe().unwrap_or_default()),
-        directory: c_string(std::env::current_dir().unwrap_or_default()),
+        inheritance: Inheritance::of_this_process(),
         arguments: c_array(list(arguments, argument_count)),
         environment,
     });

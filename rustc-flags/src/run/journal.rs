@@ -2,9 +2,44 @@
 //! `runtime-core/src/report/journal.rs`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
+use std::process::Command;
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+/// The start of the file, which each checked process maps. It holds three counts and then lines.
+/// Lines that do not fit follow it.
+const ROOM: usize = 1 << 20;
+const COUNTS: usize = 3 * size_of::<usize>();
+
+pub struct Journal(NamedTempFile);
+
+impl Journal {
+    /// Makes a journal for all the processes under a command.
+    pub fn for_command(command: &mut Command) -> Result<Journal> {
+        let folder = std::env::temp_dir();
+        let make = || {
+            let mut file = NamedTempFile::with_prefix_in("bsan-journal-", &folder)?;
+            // With holes, a full disk would crash the process that fills them.
+            file.write_all(&vec![0; ROOM]).map(|()| file)
+        };
+        let file =
+            make().with_context(|| format!("cannot write a file in {}", folder.display()))?;
+        command.env("BSAN_JOURNAL", file.path()).env("BSAN_JOURNAL_ROOM", ROOM.to_string());
+        command.env("BSAN_JOURNAL_READER", std::process::id().to_string());
+        Ok(Journal(file))
+    }
+
+    pub fn findings(mut self) -> Result<Findings> {
+        let mut bytes = Vec::new();
+        self.0.rewind()?;
+        self.0.read_to_end(&mut bytes)?;
+        Findings::read(&bytes).context("the run's journal has been overwritten")
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -63,15 +98,23 @@ pub struct Findings {
     pub violations: Vec<Violation>,
     /// The violations that each suppression has let through.
     pub suppressed: BTreeMap<String, BTreeSet<u64>>,
-    /// Processes that bsan could not check to their end, or whose entry is damaged.
+    /// Whether any checked program was started.
+    pub has_checked: bool,
+    /// Processes that bsan could not check to their end, or whose entry is damaged or lost.
     pub unfinished: usize,
 }
 
 impl Findings {
-    pub fn read(journal: &[u8]) -> Findings {
-        let mut findings = Findings::default();
+    fn read(journal: &[u8]) -> Option<Findings> {
+        let (room, overflow) = journal.split_at_checked(ROOM)?;
+        let count = |index: usize| usize::from_ne_bytes(room.as_chunks().0[index]);
+        let (programs, used, lost) = (count(0), count(1), count(2));
+        let lines = [room[COUNTS..].get(..used)?, overflow].map(lines_of).into_iter().flatten();
+        let has_checked = programs > 0 || lines.clone().next().is_some();
+
+        let mut findings = Findings { has_checked, unfinished: lost, ..Findings::default() };
         let mut by_id: HashMap<String, Violation> = HashMap::new();
-        for line in journal.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
+        for line in lines {
             match serde_json::from_slice(line) {
                 Ok(Entry::Violation(new)) => match by_id.get_mut(&new.record.id) {
                     Some(first) => first.record.occurrences.extend(new.record.occurrences),
@@ -91,8 +134,17 @@ impl Findings {
             let place = record.location.as_ref().map(|at| (at.path.clone(), at.line, at.column));
             (place, record.id.clone())
         });
-        findings
+        Some(findings)
     }
+}
+
+/// A writer that was killed leaves zeros in place of its line's end. They spoil only that line.
+fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    let lines = text.split(|byte| *byte == b'\n').flat_map(|line| {
+        let whole = line.iter().rposition(|byte| *byte == 0).map_or(0, |last| last + 1);
+        <[_; 2]>::from(line.split_at(whole))
+    });
+    lines.filter(|line| !line.is_empty())
 }
 
 impl Record {
@@ -101,5 +153,24 @@ impl Record {
         let known = self.occurrences.iter().filter(|occurrence| occurrence.test.is_some());
         let known: BTreeSet<PathBuf> = known.map(|occurrence| occurrence.program.clone()).collect();
         self.occurrences.retain(|it| it.test.is_some() || !known.contains(&it.program));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_is_read_or_counted_as_lost() {
+        let line = |id| format!("{{\"suppressed\":{{\"id\":{id},\"by\":[\"it\"]}}}}\n");
+        let lines = format!("{}{{\"supp\0\0\0{}\0\0", line(1), line(2));
+        let mut journal = [1, lines.len(), 4].map(usize::to_ne_bytes).concat();
+        journal.extend(lines.bytes());
+        journal.resize(ROOM, 0);
+        journal.extend(line(3).bytes());
+        let findings = Findings::read(&journal).unwrap();
+        assert_eq!(findings.suppressed["it"], BTreeSet::from([1, 2, 3]));
+        assert_eq!(findings.unfinished, 4 + 2);
+        assert!(Findings::read(&journal[..ROOM - 1]).is_none());
     }
 }

@@ -1,5 +1,6 @@
 //! Waits for cargo, and then tells what all the processes under it have found.
 
+mod interruption;
 mod journal;
 mod sarif;
 mod summary;
@@ -10,11 +11,10 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering};
 
 use anyhow::{Context, Result, ensure};
 
-use self::journal::Findings;
+use self::journal::{Findings, Journal};
 use crate::cli::take_values;
 use crate::config::{Config, Scope};
 use crate::key;
@@ -78,29 +78,32 @@ impl Run<'_> {
             return cargo.replace_process();
         }
 
-        let journal = tempfile::NamedTempFile::with_prefix("bsan-journal-")?;
-        cargo.env("BSAN_JOURNAL", journal.path()).env_remove("BSAN_JOURNAL_SHOWN_ON");
-        cargo.env("BSAN_JOURNAL_READER", std::process::id().to_string());
+        let journal = Journal::for_command(cargo)?;
+        cargo.env_remove("BSAN_JOURNAL_SHOWN_ON");
         if self.purpose == Purpose::Tests {
             let stream = if io::stderr().is_terminal() { "terminal" } else { "file" };
             cargo.env("BSAN_JOURNAL_SHOWN_ON", stream);
         }
         cargo.envs(matches.as_ref().map(|folder| ("BSAN_SCOPE_MATCHES", folder)));
-        let status = outlast(cargo)?;
-        let findings = Findings::read(&fs::read(&journal).context("the run's journal is gone")?);
+        let status = interruption::outlast(cargo)?;
+        let findings = journal.findings()?;
 
         if let (Scope::Named(paths), Some(folder)) = (&self.config.scope, matches) {
             let was_built = status.success() || !findings.violations.is_empty();
             for path in paths.iter().filter(|path| was_built && !folder.join(path).exists()) {
-                eprintln!("warning: the scope `{path}` in bsan.toml matches no compiled function");
+                tell(&format!(
+                    "warning: the scope `{path}` in bsan.toml matches no compiled function\n"
+                ));
             }
         }
         if has_summary {
-            let text =
-                summary::write(&findings, self.config, self.workspace_root, status.success());
-            // The files are still wanted if nobody is reading.
-            _ = io::stderr().write_all(text.as_bytes());
+            tell(&summary::write(&findings, self.config, self.workspace_root, status.success()));
             self.save_outputs(&findings, status)?;
+            // Listing a checked build's tests starts its programs, even if none is chosen.
+            ensure!(
+                findings.has_checked || self.target.is_some() || !status.success(),
+                "these tests were not built by this bsan; build them with `cargo bsan nextest archive`"
+            );
         }
         Ok(exit_code(&findings, status))
     }
@@ -117,20 +120,24 @@ impl Run<'_> {
     }
 
     fn save_outputs(&self, findings: &Findings, status: ExitStatus) -> Result<()> {
-        if let Some(path) = &self.outputs.json {
-            let mut lines = String::new();
-            for violation in &findings.violations {
-                lines += &(serde_json::to_string(&violation.record)? + "\n");
-            }
-            save(path, &lines)?;
+        let mut lines = String::new();
+        for violation in &findings.violations {
+            lines += &(serde_json::to_string(&violation.record)? + "\n");
         }
+        let json = self.outputs.json.as_ref().map_or(Ok(()), |path| save(path, &lines));
         if let Some(path) = &self.outputs.sarif {
             let is_explained = status.success() || !findings.violations.is_empty();
-            let is_complete = is_explained && status.code().is_some() && findings.unfinished == 0;
-            save(path, &format!("{:#}\n", sarif::log(findings, self.workspace_root, is_complete)))?;
+            let has_ended = is_explained && status.code().is_some() && findings.unfinished == 0;
+            let log = sarif::log(findings, self.workspace_root, has_ended && findings.has_checked);
+            save(path, &format!("{log:#}\n"))?;
         }
-        Ok(())
+        json
     }
+}
+
+/// The files are still wanted if nobody is reading, as after a hang-up.
+fn tell(text: &str) {
+    _ = io::stderr().write_all(text.as_bytes());
 }
 
 fn save(path: &Path, text: &str) -> Result<()> {
@@ -145,35 +152,4 @@ fn exit_code(findings: &Findings, status: ExitStatus) -> ExitCode {
     let of_cargo = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
     let of_unfinished = (findings.unfinished > 0).then_some(UNFINISHED_EXIT_CODE);
     of_violations.filter(|code| *code != 0).or(of_unfinished).unwrap_or(of_cargo as u8).into()
-}
-
-/// Waits for cargo even if the run is interrupted, so that what has been found is still told.
-fn outlast(cargo: &mut Command) -> Result<ExitStatus> {
-    static CARGO: AtomicI32 = AtomicI32::new(0);
-    extern "C" fn pass_on(signal: i32, about: *mut libc::siginfo_t, _: *mut libc::c_void) {
-        // SAFETY: the kernel's description is valid, and `kill` may be called in a handler.
-        unsafe {
-            // A terminal has signalled cargo too.
-            if (*about).si_code != libc::SI_KERNEL {
-                libc::kill(CARGO.load(Ordering::SeqCst), signal);
-            }
-        }
-    }
-    let mut child = cargo.spawn().context("cannot start cargo")?;
-    CARGO.store(child.id() as i32, Ordering::SeqCst);
-    for signal in [libc::SIGINT, libc::SIGTERM] {
-        // SAFETY: zeros are a valid action, and the handler has the signature that its flags name.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            action.sa_sigaction = pass_on as *const () as usize;
-            action.sa_flags = libc::SA_SIGINFO;
-            libc::sigaction(signal, &action, std::ptr::null_mut());
-        }
-    }
-    let status = child.wait()?;
-    for signal in [libc::SIGINT, libc::SIGTERM] {
-        // SAFETY: the default action is valid for these signals.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
-    }
-    Ok(status)
 }

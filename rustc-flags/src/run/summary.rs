@@ -14,8 +14,11 @@ pub fn write(findings: &Findings, config: &Config, root: &Path, cargo_passed: bo
     text.extend(findings.violations.iter().filter_map(|violation| violation.to_show.as_deref()));
     let mut line = |line: String| _ = writeln!(text, "{line}");
     line(match findings.violations.len() {
-        0 if cargo_passed && findings.unfinished == 0 => "bsan: no violations".into(),
-        0 => "bsan: no violations were reported, but the run failed".into(),
+        0 if !cargo_passed || findings.unfinished > 0 => {
+            "bsan: no violations were reported, but the run failed".into()
+        }
+        0 if !findings.has_checked => "bsan: nothing was checked: no checked program ran".into(),
+        0 => "bsan: no violations".into(),
         count => format!("bsan: {}", counted(count, "violation")),
     });
     for (violation, number) in findings.violations.iter().zip(1..) {
@@ -48,7 +51,7 @@ pub fn write(findings: &Findings, config: &Config, root: &Path, cargo_passed: bo
         ));
     }
     // Otherwise the build may have failed.
-    let was_run = cargo_passed || !findings.violations.is_empty();
+    let was_run = cargo_passed && findings.has_checked || !findings.violations.is_empty();
     for name in config.suppressions.iter().map(|suppression| suppression.name()) {
         if was_run && !findings.suppressed.contains_key(&name) {
             line(format!("bsan: unused suppression: {name}"));

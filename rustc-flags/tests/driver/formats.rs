@@ -111,6 +111,28 @@ fn each_process_has_a_log_of_its_own() {
 }
 
 #[test]
+fn a_log_that_cannot_be_written_loses_no_report() {
+    let project = Project::empty();
+    project.write(
+        "main.c",
+        "#include <stdlib.h>\nint main(void) { *(volatile char *)malloc(0) = 1; }",
+    );
+    project.bsan("cc main.c -o main").passes();
+    let run = |options: &str, script: &str| {
+        let mut shell = project.command("sh");
+        let output = shell.args(["-c", script]).env("BSAN_OPTIONS", options).reports("main.c");
+        assert!(text(&output.stderr).contains("warning: cannot write"), "{script}");
+        assert_eq!(output.status.code(), Some(1), "{script}");
+    };
+    run("log_path=full", "ln -s /dev/full full.$$; exec ./main");
+    run("log_path=stdout", "exec ./main >/dev/full");
+    run("log_path=stdout", "mkfifo pipe; exec 3<>pipe >pipe 3<&- ./main");
+    // Half a line would make the log unreadable.
+    run("log_path=short:log_format=json", "ln -s cut short.$$; ulimit -f 1; exec ./main");
+    assert_eq!(fs::read(project.path("cut")).unwrap(), b"");
+}
+
+#[test]
 fn a_report_is_usable_whatever_has_become_of_the_source_and_the_symbols() {
     let project = forking_program();
     let run = || text(&project.command(project.path("main")).reports("--> my main.c:4:").stderr);

@@ -7,6 +7,7 @@ mod digging;
 mod formats;
 mod fuzz;
 mod install;
+mod process_state;
 mod project;
 mod rustup;
 mod setup;

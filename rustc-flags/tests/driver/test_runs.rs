@@ -280,12 +280,20 @@ fn an_interrupted_run_tells_what_it_has_found() {
     let tests = r#"#[test] fn a() { violate() }
         #[test] fn b() { std::fs::write("began", "").unwrap(); loop { std::thread::park() } }"#;
     project.write("src/lib.rs", &format!("{VIOLATE_RS}{tests}"));
-    let mut test = project.bsan("test -- --test-threads=1");
+    for signal in [libc::SIGINT, libc::SIGHUP, libc::SIGQUIT, libc::SIGTERM] {
+        _ = fs::remove_file(project.path("began"));
+        interrupt(&project, signal);
+    }
+}
+
+fn interrupt(project: &Project, signal: i32) {
+    let mut test = project.bsan("test --report-json found -- --test-threads=1");
     // A shell's background job ignores the signal, and the run would inherit that.
-    // SAFETY: `signal` may be called between `fork` and `exec`.
+    // SAFETY: both functions may be called between `fork` and `exec`.
     unsafe {
-        test.pre_exec(|| {
-            libc::signal(libc::SIGINT, libc::SIG_DFL);
+        test.pre_exec(move || {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
             Ok(())
         })
     };
@@ -295,8 +303,9 @@ fn an_interrupted_run_tells_what_it_has_found() {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
     // SAFETY: the group is the one that was started above.
-    unsafe { libc::killpg(run.id() as i32, libc::SIGINT) };
+    unsafe { libc::killpg(run.id() as i32, signal) };
     let output = run.wait_with_output().unwrap();
-    assert_eq!(output.status.code(), Some(1));
+    assert_eq!(output.status.code(), Some(1), "signal {signal}");
+    assert_eq!(fs::read_to_string(project.path("found")).unwrap().lines().count(), 1);
     assert!(both(&output).contains(REPORT) && both(&output).ends_with("`a` of `demo`\n"));
 }
