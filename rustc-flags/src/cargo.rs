@@ -7,16 +7,16 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
 
-use crate::TARGET;
 use crate::cli::{own_count, take_values};
-use crate::config::{self, Config, Settings};
+use crate::config::{Config, Settings};
 use crate::kit::{Kit, role};
 use crate::process::Run as _;
 use crate::run::{Outputs, Purpose, Run};
 use crate::setup::{Mode, Setup, host};
 use crate::workspace::Workspace;
 use crate::wrap::cc::Language;
-use crate::wrap::rustc::{RUNTIME_VARIABLE, is_flag_in_environment};
+use crate::wrap::rustc::RUNTIME_VARIABLE;
+use crate::{TARGET, sanitizer_flag};
 
 /// `cargo bsan test`, `run`, `build` and `nextest`.
 pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
@@ -25,10 +25,11 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
     let mut purpose = purpose(command, &args);
     let mut reuses_build = false;
     if command == "nextest" {
-        // Nextest's options may come before its own subcommand, but cargo's may not.
-        let builds =
-            |arg: &OsString| ["run", "r", "list", "archive"].iter().any(|name| arg == name);
-        let Some(index) = args.iter().position(builds) else {
+        // Nextest's options may come before its own subcommand, but cargo's may not. One that is
+        // not known may run tests, and so is given a checked build.
+        let only_tells = ["help", "self", "show-config", "store", "replay", "debug"];
+        let builds = |&index: &usize| !only_tells.iter().any(|name| args[index] == *name);
+        let Some(index) = subcommand(&args).filter(builds) else {
             return cargo.args(args).replace_process();
         };
         reuses_build = args[index] != "archive" && has(&args, "--archive-file")
@@ -70,6 +71,18 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
     Run { purpose, outputs, config: &config, workspace_root, target }.start(&mut cargo)
 }
 
+/// The index of the first argument that is neither an option of cargo or nextest, nor its value.
+fn subcommand(args: &[OsString]) -> Option<usize> {
+    #[rustfmt::skip]
+    const TAKE_A_VALUE: [&str; 11] = [
+        "--color", "--config", "--explain", "-C", "-Z", "--manifest-path", "--config-file",
+        "--user-config-file", "--tool-config-file", "--profile", "-P",
+    ];
+    let is_value = |index: usize| index > 0 && TAKE_A_VALUE.iter().any(|it| args[index - 1] == *it);
+    let is_option = |index: usize| args[index].as_encoded_bytes().starts_with(b"-");
+    (0..own_count(args)).find(|&index| !is_option(index) && !is_value(index))
+}
+
 fn has(args: &[OsString], flag: &str) -> bool {
     let is_flag = |arg: &OsString| arg.to_string_lossy().split('=').next() == Some(flag);
     args[..own_count(args)].iter().any(is_flag)
@@ -96,14 +109,17 @@ fn keep_going(purpose: Purpose, args: &[OsString]) -> Option<&'static str> {
     (purpose == Purpose::Tests && !is_chosen).then_some("--no-fail-fast")
 }
 
-/// The settings of the workspace around the current folder, for commands that need not be in one.
-pub fn settings_here() -> Result<Settings> {
-    let is_configured = |it: &Path| [config::FILE, "Cargo.toml"].map(|name| it.join(name).exists());
-    if !env::current_dir()?.ancestors().any(|folder| is_configured(folder) == [true; 2]) {
-        return Ok(Settings::default());
-    }
-    let workspace = Workspace::find(users_cargo(), &[])?;
-    Config::load(&workspace)?.settings(&workspace)
+/// The configuration around the current folder, for commands that need not be in a workspace.
+pub fn config_here() -> Result<(Config, Settings)> {
+    let folder = Config::nearest_folder(&env::current_dir()?);
+    let workspace = match &folder {
+        Some(folder) if folder.join("Cargo.toml").exists() => Workspace::find(users_cargo(), &[])?,
+        Some(folder) => Workspace::without_packages(folder),
+        None => return Ok(Default::default()),
+    };
+    let config = Config::load(&workspace)?;
+    let settings = config.settings(&workspace)?;
+    Ok((config, settings))
 }
 
 /// `cargo bsan clean`.
@@ -124,7 +140,7 @@ pub fn clean(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
 /// `cargo +bsan`. Whether code is checked is left to `-Zsanitizer=borrow`.
 pub fn run_for_rustup(mut args: Vec<OsString>) -> Result<ExitCode> {
     let program = host::cargo_program()?;
-    let index = args.iter().position(|arg| !arg.to_string_lossy().starts_with('-'));
+    let index = subcommand(&args);
     let command = index.map(|index| args[index].to_string_lossy().into_owned()).unwrap_or_default();
     let builds = ["test", "t", "run", "r", "build", "b", "bench", "rustc", "nextest"];
     // If there is no workspace, that is for cargo to say.
@@ -146,7 +162,9 @@ pub fn run_for_rustup(mut args: Vec<OsString>) -> Result<ExitCode> {
     cargo.env("CARGO_TARGET_APPLIES_TO_HOST", "false");
 
     // A summary would vouch for the run, so there is one only if the flag is surely in force.
-    let is_followed = is_flag_in_environment() && command != "nextest";
+    let workspace_args = workspace.as_ref().map_or(&[][..], Workspace::args);
+    let is_checked = sanitizer_flag::settle(&mut cargo, workspace_args);
+    let is_followed = is_checked && command != "nextest";
     let purpose = if is_followed { purpose(&command, &args) } else { Purpose::Build };
     let outputs = Outputs::take(&mut args, purpose)?;
     if let Some((index, flag)) = index.zip(keep_going(purpose, &args)) {

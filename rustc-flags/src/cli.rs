@@ -32,7 +32,7 @@ Usage: cargo bsan COMMAND [OPTIONS] [ARGS...]
   --report-json FILE, --report-sarif FILE
                  Also write the run's violations as JSON lines, or as SARIF
 
-The scope of the checks, and suppressions, are set in bsan.toml at the workspace's root.
+The scope of the checks, and suppressions, are set in bsan.toml at the project's root.
 
 Environment:
   BSAN_OPTIONS   Run-time options, as name=value:name=value
@@ -69,7 +69,7 @@ pub fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
 }
 
 fn kit_here(mode: Mode) -> Result<Kit> {
-    let settings = cargo::settings_here()?;
+    let (_, settings) = cargo::config_here()?;
     Setup::new(mode)?.kit_with(settings)
 }
 

@@ -22,6 +22,7 @@ mod key;
 mod kit;
 mod process;
 mod run;
+mod sanitizer_flag;
 mod setup;
 mod workspace;
 mod wrap;

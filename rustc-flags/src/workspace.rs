@@ -11,7 +11,9 @@ use crate::TARGET;
 use crate::cli::{take_flag, take_values};
 use crate::process::Run;
 
-#[derive(Deserialize)]
+const METADATA: [&str; 2] = ["metadata", "--format-version=1"];
+
+#[derive(Default, Deserialize)]
 pub struct Workspace {
     #[serde(rename = "workspace_root")]
     pub root: PathBuf,
@@ -45,7 +47,7 @@ impl Workspace {
     /// The workspace that cargo would build with these arguments.
     pub fn find(cargo: OsString, args: &[OsString]) -> Result<Workspace> {
         let mut args = args.to_vec();
-        let mut passed: Vec<OsString> = vec!["metadata".into(), "--format-version=1".into()];
+        let mut passed: Vec<OsString> = Vec::new();
         for flag in ["--manifest-path", "--config"] {
             let values = take_values(&mut args, flag)?;
             passed.extend(values.into_iter().flat_map(|value| [flag.into(), value]));
@@ -53,7 +55,7 @@ impl Workspace {
         let switches = ["--locked", "--offline", "--frozen"].into_iter();
         passed.extend(switches.filter(|flag| take_flag(&mut args, flag)).map(OsString::from));
         let mut metadata = Command::new(&cargo);
-        metadata.args(&passed).arg("--no-deps");
+        metadata.args(METADATA).args(&passed).arg("--no-deps");
         if let Some(folder) = take_values(&mut args, "--target-dir")?.pop() {
             let folder = path::absolute(folder).context("--target-dir needs a path")?;
             metadata.env("CARGO_TARGET_DIR", folder);
@@ -61,11 +63,25 @@ impl Workspace {
         Ok(Workspace { question: (cargo, passed), ..serde_json::from_str(&metadata.read()?)? })
     }
 
+    /// A project that cargo does not build.
+    pub fn without_packages(root: &Path) -> Workspace {
+        Workspace { root: root.into(), target: root.join("target"), ..Workspace::default() }
+    }
+
+    /// The arguments that make another command of cargo's find the same workspace and settings.
+    pub fn args(&self) -> &[OsString] {
+        &self.question.1
+    }
+
     /// The members, and all that they may depend on.
     pub fn all_packages(&self) -> Result<Vec<Package>> {
+        if self.members.is_empty() {
+            return Ok(vec![]);
+        }
         let ask = |features: &[&str]| {
             let mut metadata = Command::new(&self.question.0);
             metadata
+                .args(METADATA)
                 .args(&self.question.1)
                 .args(["--filter-platform", TARGET])
                 .args(features)

@@ -1,10 +1,10 @@
-//! `bsan.toml`, at the root of a workspace.
+//! `bsan.toml`, at the root of a workspace or of a project that cargo does not build.
 
 mod scope;
 mod suppressions;
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use toml::{Table, Value};
@@ -20,6 +20,8 @@ const VERSION: i64 = 1;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Config {
+    /// The file, if there is one.
+    pub path: Option<PathBuf>,
     pub scope: Scope,
     pub suppressions: Vec<Suppression>,
 }
@@ -34,13 +36,23 @@ pub struct Settings {
 
 impl Config {
     pub fn load(workspace: &Workspace) -> Result<Config> {
-        let path = workspace.root.join(FILE);
         refuse_misplaced(workspace)?;
-        let text = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Config::default()),
-            text => text.with_context(|| format!("cannot read {}", path.display()))?,
+        // Another workspace's file is that workspace's own.
+        let is_own = |it: &PathBuf| *it == workspace.root || !it.join("Cargo.toml").exists();
+        let Some(folder) = Config::nearest_folder(&workspace.root).filter(is_own) else {
+            return Ok(Config::default());
         };
-        Config::parse(&text).with_context(|| format!("{} is invalid", path.display()))
+        let path = folder.join(FILE);
+        let text =
+            fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let config =
+            Config::parse(&text).with_context(|| format!("{} is invalid", path.display()))?;
+        Ok(Config { path: Some(path), ..config })
+    }
+
+    /// The first that has the file, from a folder upwards.
+    pub fn nearest_folder(start: &Path) -> Option<PathBuf> {
+        start.ancestors().find(|folder| folder.join(FILE).exists()).map(PathBuf::from)
     }
 
     fn parse(text: &str) -> Result<Config> {
@@ -63,13 +75,14 @@ impl Config {
         let suppressions = entries.iter().zip(1..).map(|(entry, number)| {
             Suppression::parse(entry).with_context(|| format!("in suppression {number}"))
         });
-        Ok(Config { scope, suppressions: suppressions.collect::<Result<_>>()? })
+        Ok(Config { path: None, scope, suppressions: suppressions.collect::<Result<_>>()? })
     }
 
     pub fn settings(&self, workspace: &Workspace) -> Result<Settings> {
+        let folder = self.path.as_deref().and_then(Path::parent).unwrap_or(&workspace.root);
         Ok(Settings {
             scope: self.scope.paths(workspace),
-            suppressions: suppressions::for_runtime(&self.suppressions, workspace)?,
+            suppressions: suppressions::for_runtime(&self.suppressions, folder, workspace)?,
         })
     }
 }

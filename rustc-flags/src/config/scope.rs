@@ -53,6 +53,8 @@ impl Scope {
         match self {
             Scope::All => Paths::default(),
             Scope::AllButStd => listed(vec!["*".into()]),
+            // Without cargo, no crate is known to be a dependency.
+            Scope::Workspace if workspace.members.is_empty() => Scope::AllButStd.paths(workspace),
             Scope::Named(paths) => listed(paths.clone()),
             Scope::Workspace => Paths {
                 members: workspace.members.iter().map(|member| member.folder().into()).collect(),

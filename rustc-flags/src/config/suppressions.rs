@@ -46,9 +46,14 @@ impl Suppression {
         keys.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 
-    fn rule(&self, workspace: &Workspace, packages: &[Package]) -> serde_json::Value {
+    fn rule(
+        &self,
+        folder: &Path,
+        workspace: &Workspace,
+        packages: &[Package],
+    ) -> serde_json::Value {
         let mut rule = json!({"name": self.name(), "function": self.function});
-        let mut roots = vec![&*workspace.root];
+        let mut roots = vec![folder];
         if let Some(name) = &self.package {
             let named: Vec<_> = packages.iter().filter(|package| package.is_named(name)).collect();
             if named.is_empty() {
@@ -82,9 +87,14 @@ fn spellings(paths: impl Iterator<Item = PathBuf>) -> serde_json::Value {
     both.flatten().map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
-pub(super) fn for_runtime(list: &[Suppression], workspace: &Workspace) -> Result<Option<String>> {
+/// `folder` is that of the file.
+pub(super) fn for_runtime(
+    list: &[Suppression],
+    folder: &Path,
+    workspace: &Workspace,
+) -> Result<Option<String>> {
     let names_crates = list.iter().any(|suppression| suppression.package.is_some());
     let packages = if names_crates { workspace.all_packages()? } else { vec![] };
-    let rules: Vec<_> = list.iter().map(|it| it.rule(workspace, &packages)).collect();
+    let rules: Vec<_> = list.iter().map(|it| it.rule(folder, workspace, &packages)).collect();
     Ok((!rules.is_empty()).then(|| json!(rules).to_string()))
 }

@@ -1,7 +1,7 @@
 //! `cargo bsan doctor`: goes through set-up with a cache that makes nothing.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
@@ -51,8 +51,9 @@ pub fn run(mode: Mode) -> Result<ExitCode> {
         }
     }
 
-    if Path::new(config::FILE).exists() {
-        findings.require(config::FILE, cargo::settings_here(), |_| "valid".to_owned());
+    let file = cargo::config_here().map(|(config, _)| config.path);
+    if let Some(file) = file.transpose() {
+        findings.require(config::FILE, file, |file| format!("{} is valid", file.display()));
     }
 
     let mut rustup = Command::new("rustup");

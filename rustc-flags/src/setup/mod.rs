@@ -8,6 +8,7 @@ pub mod host;
 pub mod llvm;
 pub mod runtime;
 pub mod rust;
+pub mod shared_std;
 mod sources;
 pub mod sysroot;
 

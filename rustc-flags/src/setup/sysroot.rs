@@ -7,8 +7,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::host;
 use super::rust::Rust;
+use super::{host, shared_std};
 use crate::config::Paths;
 use crate::kit::{Plugin, role};
 use crate::process::{Run, exit_code, progress};
@@ -43,7 +43,15 @@ pub fn key(rust: &Rust, plugin: &Plugin, plugin_key: &str) -> String {
         adapt(&mut args);
         args.as_slice().to_vec()
     });
-    let key = key::of(&(rust, plugin_key, plugin.simplify, flags, MANIFEST, BUILD_STD));
+    let key = key::of(&(
+        rust,
+        plugin_key,
+        plugin.simplify,
+        flags,
+        MANIFEST,
+        BUILD_STD,
+        shared_std::FLAGS,
+    ));
     if plugin.scope == Paths::default() { key } else { key + "-no-retags" }
 }
 
@@ -68,7 +76,7 @@ pub fn build(rust: &Rust, plugin: &Plugin, sysroot: &Path) -> Result<()> {
     }
     cargo.run()?;
 
-    let libraries = sysroot.join("lib/rustlib").join(TARGET).join("lib");
+    let libraries = shared_std::libraries(sysroot);
     fs::create_dir_all(&libraries)?;
     for entry in walkdir::WalkDir::new(workspace.join("target").join(TARGET)) {
         let entry = entry?;
@@ -84,7 +92,7 @@ pub fn build(rust: &Rust, plugin: &Plugin, sysroot: &Path) -> Result<()> {
             fs::copy(entry.path(), libraries.join(entry.file_name()))?;
         }
     }
-    Ok(())
+    shared_std::build(rust, sysroot)
 }
 
 /// Stands in for rustc during [`build`].

@@ -3,6 +3,7 @@
 pub mod args;
 pub mod cc;
 mod doctests;
+mod error_codes;
 pub mod rustc;
 pub mod rustdoc;
 

@@ -3,16 +3,17 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode, ExitStatus};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
 use super::args::Args;
-use super::doctests;
+use super::{doctests, error_codes};
 use crate::kit::{Kit, Plugin};
 use crate::process::{Run, exit_code};
 use crate::setup::runtime::{Linked, NEEDS_SHARED_LIBC};
+use crate::setup::shared_std;
 use crate::{TARGET, flags};
 
 /// Names the runtime in cargo's environment. Whatever was linked depends on its value.
@@ -57,13 +58,6 @@ impl When {
     }
 }
 
-/// Whether the variable from which cargo takes rustc's flags has `-Zsanitizer=borrow`.
-pub fn is_flag_in_environment() -> bool {
-    let sources = ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "CARGO_BUILD_RUSTFLAGS"];
-    let rustflags = sources.iter().find_map(|name| env::var(name).ok());
-    rustflags.is_some_and(|flags| flags.contains("sanitizer=borrow"))
-}
-
 pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     let mut args = Args::parse(args)?;
     if args.has("-vV") {
@@ -75,7 +69,7 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
             let name = args.last("--crate-name").unwrap_or_default();
             eprintln!("warning: bsan does not check the tests of `{name}`, a proc macro");
         }
-        return Ok(exit_code(args.run(&mut rustc)?));
+        return Ok(exit_code(compile(&args, &mut rustc)?));
     }
 
     instrument(&mut args);
@@ -87,6 +81,7 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     if let Some(linked) = linked {
         let is_static = args.lists("-Ctarget-feature", "+crt-static") && !args.has("--print");
         ensure!(!is_static, "{NEEDS_SHARED_LIBC}; remove -Ctarget-feature=+crt-static");
+        shared_std::use_if_preferred(&mut args, &kit.sysroot);
         // Ahead of the libraries, which a traditional linker searches only for earlier inputs.
         for arg in kit.link_args(linked) {
             args.push(format!("-Zpre-link-arg={}", arg.display()));
@@ -96,12 +91,20 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
             args.push("-Clink-arg=-fuse-ld=lld");
         }
     }
-    let status = args.run(&mut rustc)?;
+    let status = compile(&args, &mut rustc)?;
     if status.success() && linked.is_some() {
         depend_on_runtime(&args)?;
         doctests::describe(&args)?;
     }
     Ok(exit_code(status))
+}
+
+fn compile(args: &Args, rustc: &mut Command) -> Result<ExitStatus> {
+    let status = args.run(rustc)?;
+    if !status.success() {
+        error_codes::excuse();
+    }
+    Ok(status)
 }
 
 /// Cargo rebuilds everything when this output changes, so it names the checker too.

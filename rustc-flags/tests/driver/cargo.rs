@@ -165,3 +165,34 @@ fn a_new_runtime_relinks_programs_and_spares_libraries() {
     assert_eq!(fresh_with("old"), [true, true]);
     assert_eq!(fresh_with("new"), [true, false]);
 }
+
+#[test]
+fn the_error_codes_of_doctests_are_ignored_as_on_stable() {
+    let project = Project::package("");
+    let block = |code| format!("```compile_fail,{code}\nlet byte: u8 = \"\";\n```\n");
+    project.write("README.md", &block("E0502"));
+    project.write("guide.md", &block("E0503"));
+    project.write(
+        "src/macros.rs",
+        r#"macro_rules! refused { ($code:literal, $name:ident) => {
+            #[doc = concat!("```compile_fail,", $code, "\nlet byte: u8 = ();\n```")] pub struct $name;
+        } }"#,
+    );
+    project.write(
+        "src/lib.rs",
+        &format!(
+            r#"#![feature(never_type)]
+            #[macro_use] mod macros;
+            /**{}*/ pub struct Comment;
+            #[doc = include_str!("../README.md")] pub struct Included;
+            /// Mixed.
+            #[doc = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/guide.md"))] pub struct Mixed;
+            refused!("E0505", Made);"#,
+            format_args!("\n{}", block("E0499"))
+        ),
+    );
+    assert!(project.bsan("test --doc").passes().contains("4 passed"));
+
+    project.write("src/lib.rs", "//! ```compile_fail,E0499\n//! let _compiles = 1;\n//! ```");
+    assert!(text(&project.bsan("test --doc").fails_with(&[]).stdout).contains("1 failed"));
+}

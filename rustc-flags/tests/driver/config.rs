@@ -131,3 +131,33 @@ fn mistakes_stop_the_run_and_are_named() {
     let mut test = project.bsan("test --lib");
     test.env("BSAN_OPTIONS", "halt_on_eror=0").fails_with(&["did you mean `halt_on_error`?"]);
 }
+
+#[test]
+fn the_file_holds_without_a_cargo_workspace() {
+    let project = Project::empty();
+    let source =
+        "#include <stdlib.h>\nint main(void) { volatile char *block = malloc(1); block[1]; }";
+    project.write("src/main.c", source);
+    project.write("build/empty", "");
+    let build_and_run = || {
+        project.bsan("cc ../src/main.c -o ../main").current_dir(project.path("build")).passes();
+        project.command(project.path("main"))
+    };
+    for (keys, applies) in
+        [("function = 'main'", true), ("file = 'src/main.c'", true), ("file = 'main.c'", false)]
+    {
+        suppress(&project, &[keys]);
+        assert_eq!(build_and_run().output().unwrap().status.success(), applies, "{keys}");
+    }
+
+    // The Rust part of such a project follows the same file.
+    project.member("rust", "demo", "");
+    project.write("rust/src/main.rs", &format!("{VIOLATE_RS} fn main() {{ violate() }}"));
+    suppress(&project, &["file = 'rust/src'"]);
+    project.bsan("run --manifest-path rust/Cargo.toml").passes();
+
+    project.write("bsan.toml", "not toml at all");
+    project.bsan("cc src/main.c").fails_with(&["bsan.toml is invalid"]);
+    let doctor = project.bsan("doctor").current_dir(project.path("build")).fails_with(&[]);
+    assert!(both(&doctor).contains("bsan.toml is invalid"), "{}", both(&doctor));
+}

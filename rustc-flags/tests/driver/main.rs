@@ -4,6 +4,8 @@ mod c;
 mod cargo;
 mod config;
 mod digging;
+mod dylibs;
+mod evidence;
 mod formats;
 mod fuzz;
 mod install;

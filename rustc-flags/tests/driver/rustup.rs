@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::cargo::{library_with_tests, program_with_host_tools};
-use crate::project::{Expect, Project, text};
+use crate::project::{Expect, Project, VIOLATE_RS, text};
 
 /// Links the toolchain into a rustup home of the project's own.
 fn link(project: &Project) {
@@ -44,4 +44,28 @@ fn tests_are_checked() {
 
     project.write("bsan.toml", "[[suppress]]\ncrate = 'demo'\nreason = 'Known'");
     cargo(&project, "test --lib").passes();
+}
+
+#[test]
+fn other_flags_do_not_shadow_the_flag() {
+    let project = Project::package("[lints.rust]\nunexpected_cfgs = 'allow'");
+    let tests = "#[test] fn bad() { if cfg!(kept) { violate() } }";
+    project.write("src/lib.rs", &format!("{VIOLATE_RS}{tests}"));
+    link(&project);
+    let test = |variables: &[(&str, &str)]| {
+        let mut test = cargo(&project, "--color never test --lib");
+        test.env_remove("RUSTFLAGS").envs(variables.iter().copied());
+        test
+    };
+    let (flag, found) = ("-Zsanitizer=borrow", ["bsan: 1 violation\n"]);
+    project.write(".cargo/config.toml", "target.'cfg(unix)'.rustflags = ['--cfg=kept']");
+    test(&[("CARGO_BUILD_RUSTFLAGS", flag)]).fails_with(&found);
+    test(&[("RUSTFLAGS", flag), ("CARGO_ENCODED_RUSTFLAGS", "--cfg=kept")]).fails_with(&found);
+    let plain = test(&[]).output().unwrap();
+    assert!(plain.status.success() && !text(&plain.stderr).contains("bsan:"));
+
+    project.write(".cargo/config.toml", &format!("build.rustflags = ['--cfg=kept', '{flag}']"));
+    test(&[]).fails_with(&found);
+    project.write("src/lib.rs", &format!("//! ```\n//! demo::violate();\n//! ```\n{VIOLATE_RS}"));
+    cargo(&project, "test --doc").env_remove("RUSTFLAGS").fails_with(&found);
 }
