@@ -31,6 +31,14 @@ pub struct Extent {
     pub size: usize,
 }
 
+/// A live heap block. All zeros stands for none.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct HeapBlock {
+    pub owner: Provenance,
+    pub size: usize,
+}
+
 /// Flags for [`__bsan_global`].
 pub mod global {
     pub const READ_ONLY: u64 = 1;
@@ -39,6 +47,8 @@ pub mod global {
     pub const DECLARATION: u64 = 4;
     /// The linker may overlap it with other constants, so its address does not identify it.
     pub const ANONYMOUS: u64 = 8;
+    /// Unchecked code can reach it by its name.
+    pub const EXPORTED: u64 = 16;
 }
 
 /// Codes for [`__bsan_fault`].
@@ -78,8 +88,13 @@ unsafe extern "C" {
     /// Ends the protectors of `scope` and of everything inside it.
     pub fn __bsan_leave(frame: usize, scope: u32, site: *const Site);
     /// Control came back into `scope` by unwinding or `longjmp`: ends the protectors inside it, and
-    /// the stack slots below `stack_pointer`.
-    pub fn __bsan_caught(frame: usize, scope: u32, stack_pointer: usize);
+    /// the stack slots below `stack_pointer`. Returns whether that is on a coroutine's stack or a
+    /// signal stack, where nothing ends.
+    pub fn __bsan_caught(frame: usize, scope: u32, stack_pointer: usize) -> bool;
+    /// These bytes have become a coroutine's stack.
+    pub fn __bsan_stack_made(start: usize, size: usize);
+    /// The thread is about to leave the stack that it is on, with all its words above this address.
+    pub fn __bsan_stack_left(stack_pointer: usize);
 
     pub fn __bsan_slot_begin(address: usize, size: usize, site: *const Site) -> Provenance;
     /// Does nothing if the slot has ended already.
@@ -90,20 +105,25 @@ unsafe extern "C" {
     pub fn __bsan_heap_request(request: &Request, site: *const Site);
     pub fn __bsan_heap_begin(address: usize, request: &Request, site: *const Site) -> Provenance;
     /// Checks the pointer and ends its block. If its provenance is unknown, the block that starts
-    /// at `address` ends, if there is one.
+    /// at `address` ends, if there is one. Returns the size of what has ended.
     pub fn __bsan_heap_end(
         address: usize,
         pointer: Provenance,
         request: &Request,
         site: *const Site,
-    );
-    /// Makes the checks of [`__bsan_heap_end`], for a reallocation that may yet fail.
+    ) -> usize;
+    /// Makes the checks of [`__bsan_heap_end`], for a reallocation that may yet fail. Returns the
+    /// block that it would end.
     pub fn __bsan_heap_check(
         address: usize,
         pointer: Provenance,
         request: &Request,
         site: *const Site,
-    );
+    ) -> HeapBlock;
+    /// Ends a block that [`__bsan_heap_check`] returned, whose address may be another's by now.
+    pub fn __bsan_heap_retire(owner: Provenance, site: *const Site);
+    /// These bytes are gone, whatever allocations lay in them.
+    pub fn __bsan_unmapped(start: usize, size: usize);
 
     pub fn __bsan_expose(address: usize, pointer: Provenance);
     /// The provenance of a pointer that C has cast back from an integer that it made of this one.
@@ -111,6 +131,9 @@ unsafe extern "C" {
     /// Notes that unchecked code has seen the pointer. Returns the bytes that it may have written,
     /// which are none if the allocation is unknown or the pointer is read-only.
     pub fn __bsan_escape(address: usize, pointer: Provenance) -> Extent;
+    /// Notes that a pointer was stored at an address, through a `place` that names no node. Unless
+    /// that is a wildcard into an allocation, the memory may be unchecked code's own.
+    pub fn __bsan_publish(pointer: Provenance, address: usize, place: Provenance);
 }
 
 // The wrapper's own functions.
@@ -118,6 +141,8 @@ unsafe extern "C" {
     /// Maps the regions and starts the core, the first time that it is called. Each checked module
     /// calls it from a constructor.
     pub fn __bsan_init();
+    /// Brackets an ifunc resolver, which may call checked code while the loader is still relocating.
+    pub fn __bsan_resolving(has_begun: bool);
     /// Fills in the calling thread's stack bounds, sets the cards of its stack and arranges for its
     /// end to be noticed. Does nothing the second time. May be called while `Thread::busy` is set.
     pub fn __bsan_thread_begin();
@@ -125,15 +150,20 @@ unsafe extern "C" {
     /// while other threads run. Returns how many slots it looked at.
     pub fn __bsan_mark_shadow() -> usize;
 
-    /// Follows a store of a word to shadow memory outside the thread's stack, if the card or the
-    /// node's mark was clear: sets both.
-    pub fn __bsan_stored(address: usize, pointer: Provenance);
-    /// Follows a `memmove` of these bytes: moves the provenance stored in them.
-    pub fn __bsan_copy(to: usize, from: usize, size: usize);
+    /// Follows a store of a word to shadow memory, if the card or the node's mark was clear, or if
+    /// `place`, the provenance of the address, names no node.
+    pub fn __bsan_stored(address: usize, pointer: Provenance, place: Provenance);
+    /// Follows a `memmove` of these bytes: moves the provenance stored in them. `place` is the
+    /// provenance of `to`.
+    pub fn __bsan_copy(to: usize, from: usize, size: usize, place: Provenance);
     /// Forgets the provenance stored in these bytes.
     pub fn __bsan_clear(address: usize, size: usize);
-    /// Follows a call that proved to be unchecked, once for each pointer that it was given.
+    /// Goes before and after a call of unchecked code, once for each pointer that it is given.
     pub fn __bsan_forget(address: usize, pointer: Provenance);
+    /// Likewise, for a pointer that is returned to unchecked code.
+    pub fn __bsan_forget_result(address: usize, pointer: Provenance);
+    /// Likewise, for the pointers in a struct that is passed or returned by value in memory.
+    pub fn __bsan_forget_copied(address: usize, size: usize);
     /// Follows unwinding or `longjmp`: calls [`__bsan_caught`] and clears the dead stack's shadow.
     pub fn __bsan_landed(frame: usize, scope: u32, stack_pointer: usize);
     /// Follows `va_start`: gives the unnamed arguments their provenance. `call` is a copy of the
@@ -148,12 +178,13 @@ unsafe extern "C" {
 
 /// Inline fast paths fall back on these through a stub, named with [`PRESERVING_SUFFIX`], that
 /// follows LLVM's `preserve_mostcc`: it keeps every general register but `r11`.
-pub const PRESERVING: [&str; 6] = [
+pub const PRESERVING: [&str; 7] = [
     "__bsan_read",
     "__bsan_write",
     "__bsan_offset",
     "__bsan_stored",
     "__bsan_wake",
     "__bsan_leave",
+    "__bsan_expose",
 ];
 pub const PRESERVING_SUFFIX: &str = "_preserving";

@@ -17,4 +17,4 @@ pub use deferred::{Deferred, DeferredWrite};
 pub use provenance::{NodeHeader, Provenance};
 pub use retag::{CellLayout, RetagInfo};
 pub use site::Site;
-pub use thread::{ARGUMENT_SLOTS, RETURN_SLOTS, THREAD_SYMBOL, Thread};
+pub use thread::{ARGUMENT_SLOTS, RETURN_SLOTS, SIGNATURE, THREAD_SYMBOL, Thread};

@@ -23,16 +23,19 @@ pub const ADDRESS_MASK: usize = (1 << 44) - 1;
 pub const CARDS: Range<usize> = 1 << 36..(1 << 36) + ((ADDRESS_MASK + 1) >> CARD_SHIFT);
 pub const CARD_SHIFT: usize = 12;
 
+/// One `u64` per node, where the core notes that unchecked code may have found its word in memory.
+pub const PUBLISHED: Range<usize> = 1 << 37..(1 << 37) + (NODES.end - NODES.start) / NODE_SIZE * 8;
+
 /// One `u32` per 16 bytes of program memory, where the core notes the heap block that starts there.
 pub const BLOCKS: Range<usize> = 0x4000_0000_0000..0x4000_0000_0000 + (ADDRESS_MASK + 1) / 4;
 
 /// One [`ShadowSlot`] per aligned word of program memory, and a page that absorbs overruns.
 pub const SHADOW: Range<usize> = 0x1fff_ffe0_0000..0x1fff_ffe0_0000 + (ADDRESS_MASK + 1) * 2 + 4096;
 
-pub const REGIONS: [Range<usize>; 4] = [NODES, CARDS, SHADOW, BLOCKS];
+pub const REGIONS: [Range<usize>; 5] = [NODES, CARDS, PUBLISHED, SHADOW, BLOCKS];
 
-const _: () = assert!(NODES.end <= CARDS.start && CARDS.end <= SHADOW.start);
-const _: () = assert!(SHADOW.end <= BLOCKS.start);
+const _: () = assert!(NODES.end <= CARDS.start && CARDS.end <= PUBLISHED.start);
+const _: () = assert!(PUBLISHED.end <= SHADOW.start && SHADOW.end <= BLOCKS.start);
 
 /// The provenance of the pointer that starts in one word of program memory, aligned or not.
 #[repr(C)]

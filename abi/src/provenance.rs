@@ -28,6 +28,9 @@ impl Provenance {
     /// The low half of the first word that is not reserved.
     pub const FIRST_NODE: u32 = Self::RESERVED.len() as u32 * Self::STRIDE;
 
+    /// Stands for the word of a stack slot that has no node, as the place that a pointer is stored in.
+    pub const OWN_PLACE: Self = Self(Self::FIRST_NODE as u64);
+
     pub const fn names_node(self) -> bool {
         self.0 as u32 >= Self::FIRST_NODE
     }

@@ -35,4 +35,6 @@ pub struct CellLayout {
     /// Zero at first. The core's copy of the layout, which outlives `dlclose`.
     pub copy: AtomicUsize,
     pub count: u64,
+    /// For a slice, the size of an element, after which the ranges repeat. Otherwise zero.
+    pub period: u64,
 }

@@ -5,7 +5,7 @@
 /// An operation with no such place is given a null site, which stands for [`crate::Thread::site`].
 /// Strings end with NUL and are located relative to the start of the site, so that sites need no
 /// relocation.
-#[repr(C)]
+#[repr(C, align(8))]
 #[derive(Debug)]
 pub struct Site {
     /// The file as the compiler was given it.
@@ -24,5 +24,9 @@ impl Site {
     pub const REBORROW: usize = 1;
     /// Added to the site of a read whose bytes must all be initialised.
     pub const VALUE: usize = 2;
-    pub const FLAGS: usize = Self::REBORROW | Self::VALUE;
+    /// Added to the site of a read through a cast integer that is plainly no step of a search.
+    pub const ISOLATED: usize = 4;
+    /// Added to the site of a write that happens only if memory holds [`crate::Thread::expected`].
+    pub const CONDITIONAL: usize = Self::VALUE;
+    pub const FLAGS: usize = Self::REBORROW | Self::VALUE | Self::ISOLATED;
 }

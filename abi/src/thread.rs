@@ -3,8 +3,8 @@
 //! Slots are numbered by flattening the parameters (or the result) and counting every integer and
 //! pointer. A caller writes `callee` and then the slot of each pointer and 64-bit integer. A callee
 //! reads the slots, then believes them only if `callee` names it, then clears `callee`. Results go
-//! back the same way through `returner`, which every checked function sets. In that order, a signal
-//! handler or an unchecked function in between can only make provenance unknown.
+//! back the same way through `returner`. In that order, a signal handler or an unchecked function in
+//! between can only make provenance unknown.
 
 use core::cell::Cell;
 
@@ -14,6 +14,9 @@ pub const THREAD_SYMBOL: &str = "__bsan_thread";
 /// Arguments past this many have unknown provenance.
 pub const ARGUMENT_SLOTS: usize = 16;
 pub const RETURN_SLOTS: usize = 2;
+/// The aligned first word of each checked function that unknown code may call, so that a caller can
+/// tell beforehand. It is an instruction that does nothing, and ends in the letters `bsan`.
+pub const SIGNATURE: u64 = u64::from_le_bytes(*b"\x0f\x1f\x84\x00bsan");
 
 /// Starts as all zeros. The wrapper defines it, with the initial-exec model.
 #[repr(C)]
@@ -40,6 +43,8 @@ pub struct Thread {
     pub first_variadic: Cell<u32>,
     pub end_variadic: Cell<u32>,
     pub values: [Cell<usize>; ARGUMENT_SLOTS],
+    /// What the compare-exchange that is being checked expects to find, low half first.
+    pub expected: [Cell<u64>; 2],
 }
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

@@ -6,7 +6,7 @@ use bsan_abi::entry::PRESERVING_SUFFIX;
 use bsan_abi::memory::{
     ADDRESS_MASK, CARD_SHIFT, CARDS, NODE_SCALE, NODES, OWN_ALLOCATOR, SHADOW, ShadowSlot,
 };
-use bsan_abi::{Deferred, NodeHeader, Provenance, THREAD_SYMBOL, Thread};
+use bsan_abi::{Deferred, NodeHeader, Provenance, SIGNATURE, THREAD_SYMBOL, Thread};
 
 use hashbrown::{HashMap, HashSet};
 
@@ -18,13 +18,15 @@ const OUTLINED_PREFIX: &str = "__bsan_fast_";
 
 /// The fast paths with branches, which cost the code generator most, with their result and
 /// parameters. Outside small loops they are called, with a convention that spares the registers.
-const OUTLINED: [(&str, &str, &str); 15] = [
+const OUTLINED: [(&str, &str, &str); 17] = [
     ("read", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("write", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("read_any", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("write_any", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("offset", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
-    ("store", "void", "i64 %0, i64 %1, i64 %2"),
+    ("store", "void", "i64 %0, i64 %1, i64 %2, i64 %3"),
+    ("copy_byte", "void", "i64 %0, i64 %1, i64 %2"),
+    ("reveal_loaded", "void", "i64 %0, i64 %1"),
     ("guard", "void", "ptr %0, i64 %1, i64 %2"),
     ("guard_allocator", "void", "ptr %0, i64 %1"),
     ("wake", "void", "ptr %0, i64 %1"),
@@ -130,6 +132,8 @@ fn source() -> String {
         ("DEFERRED_ROOT", offset_of!(Deferred, root)),
         ("WILDCARD", Provenance::WILDCARD.0 as usize),
         ("STRIPPED", Provenance::STRIPPED.0 as usize),
+        ("FIRST_NODE", Provenance::FIRST_NODE as usize),
+        ("SIGNATURE", SIGNATURE as usize),
         ("STACK_START", offset_of!(Thread, stack_start)),
         ("STACK_SIZE", offset_of!(Thread, stack_size)),
         ("THREAD_SIZE", size_of::<Thread>()),

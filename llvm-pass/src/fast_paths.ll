@@ -6,12 +6,16 @@
 declare preserve_mostcc void @__bsan_read$PRESERVING$(i64, i64, i64, ptr) #0
 declare preserve_mostcc void @__bsan_write$PRESERVING$(i64, i64, i64, ptr) #0
 declare preserve_mostcc void @__bsan_offset$PRESERVING$(i64, i64, i64, ptr) #0
-declare preserve_mostcc void @__bsan_stored$PRESERVING$(i64, i64) #0
+declare preserve_mostcc void @__bsan_stored$PRESERVING$(i64, i64, i64) #0
+declare preserve_mostcc void @__bsan_expose$PRESERVING$(i64, i64) #0
 declare preserve_mostcc void @__bsan_wake$PRESERVING$(ptr, i64) #0
 declare preserve_mostcc void @__bsan_leave$PRESERVING$(i64, i32, ptr) #0
 declare i64 @__bsan_global(i64, i64, i64, ptr) #0
 declare i64 @__bsan_slot_begin(i64, i64, ptr) #0
+declare void @__bsan_copy(i64, i64, i64, i64) #0
 declare void @__bsan_forget(i64, i64) #0
+declare void @__bsan_forget_result(i64, i64) #0
+declare void @__bsan_forget_copied(i64, i64) #0
 
 attributes #0 = { nounwind nonlazybind nomerge }
 !0 = !{!"branch_weights", i32 2000, i32 1}
@@ -155,7 +159,8 @@ define linkonce_odr void @bsan.fast.store_local(i64 %address, i64 %value, i64 %w
   ret void
 }
 
-define linkonce_odr void @bsan.fast.store(i64 %address, i64 %value, i64 %word) {
+; %place is the provenance of the address.
+define linkonce_odr void @bsan.fast.store(i64 %address, i64 %value, i64 %word, i64 %place) {
   %card = call i8 @bsan.fast.card(i64 %address)
   %card.wide = zext i8 %card to i32
   %node.offset = trunc i64 %word to i32
@@ -164,6 +169,13 @@ define linkonce_odr void @bsan.fast.store(i64 %address, i64 %value, i64 %word) {
   br i1 %matters, label %store, label %done
 store:
   call void @bsan.fast.store_local(i64 %address, i64 %value, i64 %word)
+  %place.offset = trunc i64 %place to i32
+  %is.known = icmp uge i32 %place.offset, $FIRST_NODE$
+  br i1 %is.known, label %known, label %unknown, !prof !0
+unknown:
+  %has.word = icmp ne i32 %node.offset, 0
+  br i1 %has.word, label %slow, label %done
+known:
   %thread = call ptr @llvm.threadlocal.address.p0(ptr @$THREAD$)
   %start.place = getelementptr i8, ptr %thread, i64 $STACK_START$
   %size.place = getelementptr i8, ptr %thread, i64 $STACK_SIZE$
@@ -180,7 +192,7 @@ shared:
   %noted = icmp ne i8 %both, 0
   br i1 %noted, label %done, label %slow, !prof !0
 slow:
-  call preserve_mostcc void @__bsan_stored$PRESERVING$(i64 %address, i64 %word)
+  call preserve_mostcc void @__bsan_stored$PRESERVING$(i64 %address, i64 %word, i64 %place)
   br label %done
 done:
   ret void
@@ -237,6 +249,47 @@ define linkonce_odr void @bsan.fast.copy_local(i64 %to, i64 %from, i64 %size) {
   ret void
 }
 
+; Follows the copy of one byte, which may be part of a pointer.
+define linkonce_odr void @bsan.fast.copy_byte(i64 %to, i64 %from, i64 %place) {
+  %card = call i8 @bsan.fast.card(i64 %from)
+  %empty = icmp eq i8 %card, 0
+  br i1 %empty, label %clear, label %copy
+clear:
+  call void @bsan.fast.clear_word(i64 %to)
+  ret void
+copy:
+  call void @__bsan_copy(i64 %to, i64 %from, i64 1, i64 %place)
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.reveal(i64 %value, i64 %word) {
+  %offset = trunc i64 %word to i32
+  %named = icmp uge i32 %offset, $FIRST_NODE$
+  br i1 %named, label %expose, label %done, !prof !1
+expose:
+  call preserve_mostcc void @__bsan_expose$PRESERVING$(i64 %value, i64 %word)
+  br label %done
+done:
+  ret void
+}
+
+; Most integers are too small or too large to be an address.
+define linkonce_odr void @bsan.fast.reveal_loaded(i64 %address, i64 %value) {
+  %above = sub i64 %value, 65536
+  %likely = icmp ult i64 %above, 140737488289792
+  br i1 %likely, label %card, label %done, !prof !1
+card:
+  %flag = call i8 @bsan.fast.card(i64 %address)
+  %empty = icmp eq i8 %flag, 0
+  br i1 %empty, label %done, label %look
+look:
+  %word = call i64 @bsan.fast.load(i64 %address, i64 %value)
+  call void @bsan.fast.reveal(i64 %value, i64 %word)
+  br label %done
+done:
+  ret void
+}
+
 ; %cache starts as all ones.
 define linkonce_odr i64 @bsan.fast.global(ptr %cache, i64 %address, i64 %size, i64 %flags, ptr %site) {
 first:
@@ -250,6 +303,33 @@ register:
 done:
   %word = phi i64 [ %cached, %first ], [ %new, %register ]
   ret i64 %word
+}
+
+; An aligned word lies in the page of the function's first byte.
+define linkonce_odr i1 @bsan.fast.is_checked(i64 %function) {
+  %aligned = and i64 %function, -8
+  %place = inttoptr i64 %aligned to ptr
+  %first = load volatile i64, ptr %place
+  %signed = icmp eq i64 %first, $SIGNATURE$
+  ret i1 %signed
+}
+
+define linkonce_odr void @bsan.fast.forget_result_unless(i1 %checked, i64 %address, i64 %word) {
+  br i1 %checked, label %done, label %forget, !prof !0
+forget:
+  call void @__bsan_forget_result(i64 %address, i64 %word)
+  br label %done
+done:
+  ret void
+}
+
+define linkonce_odr void @bsan.fast.forget_copied_unless(i1 %checked, i64 %address, i64 %size) {
+  br i1 %checked, label %done, label %forget, !prof !0
+forget:
+  call void @__bsan_forget_copied(i64 %address, i64 %size)
+  br label %done
+done:
+  ret void
 }
 
 define linkonce_odr void @bsan.fast.forget_unless(i1 %checked, i64 %address, i64 %word) {

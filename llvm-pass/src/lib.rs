@@ -27,12 +27,15 @@ use crate::ir::{Module, Value};
 /// Until `bsan-lower` has run, only passes that keep each pointer's derivation may be used: GVN,
 /// for one, replaces a pointer with any other that compares equal. A body that a header lends only
 /// for inlining goes before that, since the calls that are left reach the library's unchecked one.
-const WITH_SIMPLIFY: &CStr = c"bsan-mark,function(lower-expect),\
+///
+/// C++ coroutines are split first, which makes them plain functions with their frames on the heap.
+const WITH_SIMPLIFY: &CStr = c"coro-cond(coro-early,cgscc(coro-split),coro-cleanup,globaldce),\
+    bsan-mark,function(lower-expect),\
     cgscc(devirt<2>(inline,function(\
         bsan-simplify,instcombine<no-verify-fixpoint>,jump-threading,memcpyopt,bsan-simplify))),\
     elim-avail-extern,globaldce,function(break-crit-edges),bsan-defer,bsan-lower";
-const WITHOUT_SIMPLIFY: &CStr =
-    c"bsan-mark,always-inline,elim-avail-extern,function(break-crit-edges),bsan-lower";
+const WITHOUT_SIMPLIFY: &CStr = c"coro-cond(coro-early,cgscc(coro-split),coro-cleanup,globaldce),\
+    bsan-mark,always-inline,elim-avail-extern,function(break-crit-edges),bsan-lower";
 
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]

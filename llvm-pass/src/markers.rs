@@ -25,6 +25,10 @@ pub enum Marker {
     Retag,
     /// `(pointer)`
     Expose,
+    /// `(integer)`: C has loaded it, and it may be the bytes of a pointer, which that exposes.
+    Reveal,
+    /// `(low, high)`: what the compare-exchange whose write is checked next expects to find.
+    Expect,
     /// `(pointer, provenance word) -> pointer`
     Assign,
     /// `() -> scope`: a function of the source begins, which may since have been inlined.
@@ -58,7 +62,7 @@ pub enum Marker {
     Keep,
 }
 
-const NAMES: [(Marker, &str); 23] = [
+const NAMES: [(Marker, &str); 25] = [
     (Marker::Read, "bsan.read"),
     (Marker::Reborrow, "bsan.reborrow"),
     (Marker::Write, "bsan.write"),
@@ -67,6 +71,8 @@ const NAMES: [(Marker, &str); 23] = [
     (Marker::Within, "bsan.within"),
     (Marker::Retag, "bsan.retag"),
     (Marker::Expose, "bsan.expose"),
+    (Marker::Reveal, "bsan.reveal"),
+    (Marker::Expect, "bsan.expect"),
     (Marker::Assign, "bsan.assign"),
     (Marker::Enter, "bsan.enter"),
     (Marker::Leave, "bsan.leave"),
@@ -99,6 +105,10 @@ pub const WRITTEN: &str = "bsan-written";
 pub const INTEGER: &str = "bsan-integer";
 /// On a call: it runs none of the program's code, and its accesses have markers of their own.
 pub const HARMLESS: &str = "bsan-harmless";
+/// On an indirect call: whatever it reaches was compiled by bsan.
+pub const CHECKED: &str = "bsan-checked";
+/// On a function: it may run before the runtime can, and is left as it is.
+pub const UNCHECKED: &str = "bsan-unchecked";
 /// On a function: it starts a panic.
 pub const PANICS: &str = "bsan-panics";
 /// On a slot or a retag: the name of its variable.
@@ -112,6 +122,8 @@ pub const INTEGER_NOTE: &str = "bsan.integer";
 pub const VALUE_NOTE: &str = "bsan.value";
 /// On a check: it is Rust's, and volatile, so it needs no provenance outside Rust's own memory.
 pub const VOLATILE_NOTE: &str = "bsan.volatile";
+/// On a write: it is a compare-exchange's, and follows [`Marker::Expect`].
+pub const CONDITIONAL_NOTE: &str = "bsan.conditional";
 /// On an `i64` atomic operation: it works on a pointer.
 pub const POINTER_NOTE: &str = "bsan.pointer";
 
@@ -187,7 +199,7 @@ impl Retag {
         RetagInfo(self.0.operand(2).integer().expect("the flags are constant") as u64)
     }
 
-    /// A [`bsan_abi::CellLayout`], or null.
+    /// A [`bsan_abi::CellLayout`], or null. For a trait object it is known only at run time.
     pub fn cells(self) -> Value {
         self.0.operand(3)
     }

@@ -1,5 +1,6 @@
 // Gives LLVM's pass manager the passes that are written in Rust.
 
+#include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Passes/PassBuilder.h"
 
@@ -67,4 +68,12 @@ extern "C" void bsan_register(PassBuilder &builder) {
 extern "C" void bsan_drop_variable_records(Function *function) {
   for (Instruction &instruction : instructions(function))
     instruction.dropDbgRecords();
+}
+
+extern "C" void bsan_visit_debug_types(Module *module, void (*visit)(Metadata *, void *),
+                                       void *state) {
+  DebugInfoFinder finder;
+  finder.processModule(*module);
+  for (DIType *type : finder.types())
+    visit(type, state);
 }

@@ -13,8 +13,13 @@ type Ranges = Box<[Range<usize>]>;
 const MAPPED: usize = 2048;
 const WORD: usize = u64::BITS as usize;
 
+/// An operation on many elements of a slice takes all but this many plain parts for cells.
+const MAX_REPEATED_PARTS: usize = 8;
+
 struct Cells {
     ranges: Ranges,
+    /// The ranges repeat after this many bytes, unless it is zero.
+    period: usize,
     /// The first few outer layouts, offsets and sizes that had no cells but these.
     fits_in: [AtomicU64; 6],
     /// A bit for each of the first bytes.
@@ -35,13 +40,30 @@ fn bits_of(bytes: &Range<usize>, base: usize) -> u64 {
     from(bytes.start) & !from(bytes.end)
 }
 
+/// The cells that end after an offset, in order.
+#[inline(always)]
+fn cells_from(
+    ranges: &[Range<usize>],
+    period: usize,
+    offset: usize,
+) -> impl Iterator<Item = Range<usize>> {
+    let mut base = if period == 0 { 0 } else { offset - offset % period };
+    let mut index = ranges.partition_point(|cell| cell.end <= offset - base);
+    std::iter::from_fn(move || {
+        if index == ranges.len() && period != 0 {
+            (base, index) = (base.checked_add(period)?, 0);
+        }
+        let cell = ranges.get(index)?;
+        index += 1;
+        Some(cell.start.saturating_add(base)..cell.end.saturating_add(base))
+    })
+}
+
 #[cold]
-fn mask_of(ranges: &[Range<usize>], base: usize) -> u64 {
-    let later = &ranges[ranges.partition_point(|cell| cell.end <= base)..];
-    later
-        .iter()
+fn mask_of(ranges: &[Range<usize>], period: usize, base: usize) -> u64 {
+    cells_from(ranges, period, base)
         .take_while(|cell| cell.start < base + WORD)
-        .fold(0, |mask, cell| mask | bits_of(cell, base))
+        .fold(0, |mask, cell| mask | bits_of(&cell, base))
 }
 
 impl Cells {
@@ -49,7 +71,7 @@ impl Cells {
     #[inline(always)]
     fn mask(&self, offset: usize) -> u64 {
         if offset >= MAPPED {
-            return mask_of(&self.ranges, offset);
+            return mask_of(&self.ranges, self.period, offset);
         }
         let [low, high] = [0, 1].map(|next| u128::from(self.map[offset / WORD + next]));
         ((high << WORD | low) >> (offset % WORD)) as u64
@@ -75,12 +97,12 @@ impl Layout {
     }
 
     /// Past a million layouts, every byte counts as a cell.
-    pub fn new(ranges: Ranges) -> Layout {
+    pub fn new(ranges: Ranges, period: usize) -> Layout {
         let index = COUNT.fetch_add(1, Relaxed) as usize;
         let Some(page) = LAYOUTS.get(index / PAGE) else { return Self::ALL_CELL };
-        let map = std::array::from_fn(|index| mask_of(&ranges, index * WORD));
+        let map = std::array::from_fn(|index| mask_of(&ranges, period, index * WORD));
         page.get_or_init(|| (0..PAGE).map(|_| OnceLock::new()).collect())[index % PAGE]
-            .get_or_init(|| Box::new(Cells { ranges, fits_in: Default::default(), map }));
+            .get_or_init(|| Box::new(Cells { ranges, period, fits_in: Default::default(), map }));
         Self::numbered(index + 1)
     }
 
@@ -111,6 +133,7 @@ impl Layout {
         };
         let copy = Self::new(
             pairs.iter().map(|&[offset, length]| offset..offset.saturating_add(length)).collect(),
+            header.period as usize,
         );
         header.copy.store(copy.number(), Release);
         copy
@@ -124,9 +147,17 @@ impl Layout {
     }
 
     #[inline(always)]
-    fn ranges(self) -> &'static [Range<usize>] {
+    fn cells_from(self, offset: usize) -> impl Iterator<Item = Range<usize>> {
         static EVERYTHING: Range<usize> = 0..usize::MAX;
-        self.cells().map_or(std::slice::from_ref(&EVERYTHING), |cells| &cells.ranges)
+        let everything = (std::slice::from_ref(&EVERYTHING), 0);
+        let (ranges, period) = self.cells().map_or(everything, |it| (&it.ranges, it.period));
+        cells_from(ranges, period, offset)
+    }
+
+    /// How many plain parts one operation may visit.
+    #[inline(always)]
+    fn max_parts(self) -> usize {
+        if self.cells().is_some_and(|it| it.period != 0) { MAX_REPEATED_PARTS } else { usize::MAX }
     }
 
     /// A bit for each byte from `base` on that lies in `pointee` and in no cell.
@@ -158,24 +189,18 @@ impl Layout {
     }
 
     fn compare_cells(self, inner: Layout, offset: usize, size: usize) -> bool {
-        let mut theirs = inner.ranges();
-        let ours = self.ranges().iter().take_while(|cell| cell.start < offset + size);
-        ours.filter(|cell| cell.end > offset).all(|cell| {
+        let ours = self.cells_from(offset).take_while(|cell| cell.start < offset + size);
+        ours.enumerate().all(|(count, cell)| {
             let (start, end) = (cell.start.saturating_sub(offset), (cell.end - offset).min(size));
-            while theirs.first().is_some_and(|other| other.end < end) {
-                theirs = &theirs[1..];
-            }
-            theirs.first().is_some_and(|other| other.start <= start)
+            let covers = |other: Range<usize>| other.start <= start && end <= other.end;
+            count < self.max_parts() && inner.cells_from(start).next().is_some_and(covers)
         })
     }
 
     /// Where the plain bytes from an offset on end. At most the offset, if that is in a cell.
     #[inline(always)]
     pub fn end_of_plain(self, offset: usize) -> usize {
-        let ranges = self.ranges();
-        ranges
-            .get(ranges.partition_point(|cell| cell.end <= offset))
-            .map_or(usize::MAX, |cell| cell.start)
+        self.cells_from(offset).next().map_or(usize::MAX, |cell| cell.start)
     }
 
     /// The parts of `bytes` that lie in `pointee` and in no cell.
@@ -186,15 +211,13 @@ impl Layout {
         bytes: Range<usize>,
     ) -> impl Iterator<Item = Range<usize>> {
         let (mut at, end) = (bytes.start.max(pointee.start), bytes.end.min(pointee.end));
-        let ranges = self.ranges();
-        let first = ranges.partition_point(|cell| cell.end.saturating_add(pointee.start) <= at);
-        let cells = ranges[first..]
-            .iter()
+        let cells = self
+            .cells_from(at - pointee.start)
             .map(move |cell| cell.start + pointee.start..cell.end.saturating_add(pointee.start));
         let parts = cells.chain(std::iter::once(usize::MAX..usize::MAX)).map_while(move |cell| {
             (at < end).then(|| std::mem::replace(&mut at, cell.end)..cell.start.min(end))
         });
-        parts.filter(|part| !part.is_empty())
+        parts.filter(|part| !part.is_empty()).take(self.max_parts())
     }
 }
 
@@ -220,7 +243,7 @@ mod tests {
 
         #[test]
         fn a_mask_has_the_plain_bytes(cells in cells(), start in 0..200_usize, size in MAPPED..MAPPED + 400) {
-            let (layout, pointee) = (Layout::new(cells.clone().into()), start..start + size);
+            let (layout, pointee) = (Layout::new(cells.clone().into(), 0), start..start + size);
             for base in (0..pointee.end + 2 * WORD).step_by(37) {
                 let is_plain = |at| pointee.contains(&at) && !is_cell(&cells, at - start);
                 let expected: u64 = (0..WORD).map(|bit| u64::from(is_plain(base + bit)) << bit).sum();
@@ -230,9 +253,28 @@ mod tests {
     }
 
     #[test]
+    fn the_cells_of_an_element_repeat_through_a_slice() {
+        let (slice, pointee) = (Layout::new([0..2, 6..12].into(), 12), 5..5 + 12_000);
+        for base in [0, 5, 100, MAPPED + 7, 11_990] {
+            let is_plain = |at| pointee.contains(&at) && (2..6).contains(&((at - 5) % 12));
+            let expected: u64 = (0..WORD).map(|bit| u64::from(is_plain(base + bit)) << bit).sum();
+            assert_eq!(slice.plain_mask(pointee.clone(), base), expected);
+        }
+        assert_eq!(
+            Vec::from_iter(slice.plain_parts(pointee.clone(), 6008..6021)),
+            [6008..6011, 6019..6021]
+        );
+        assert_eq!(slice.plain_parts(pointee.clone(), pointee).count(), MAX_REPEATED_PARTS);
+        assert_eq!(slice.end_of_plain(6003), 6006);
+        let element = Layout::new([0..2, 6..12].into(), 0);
+        assert!(slice.has_no_other_cells(element, 6000, 12));
+        assert!(!slice.has_no_other_cells(element, 6001, 12));
+    }
+
+    #[test]
     fn a_field_fits_only_where_it_did() {
         let [outer, other, field] = [[8..12, 20..24], [8..16, 20..24], [0..4, 32..36]]
-            .map(|cells| Layout::new(cells.into()));
+            .map(|cells| Layout::new(cells.into(), 0));
         for _ in 0..2 {
             assert!(outer.has_no_other_cells(field, 8, 8));
             assert!(!outer.has_no_other_cells(field, 4, 8));

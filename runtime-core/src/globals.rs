@@ -1,13 +1,15 @@
 //! Global and thread-local variables, which become allocations when they are first used.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use bsan_abi::Provenance;
 use bsan_abi::entry::global;
 
 use crate::local::Local;
-use crate::lock::Lock;
+use crate::lock::{self, Lock};
 use crate::node::Id;
+use crate::published;
 use crate::tree::{self, Tree};
 use crate::violation::{Place, Storage};
 
@@ -32,8 +34,12 @@ pub fn find_or_begin(
             if has(global::READ_ONLY) { Storage::Constant } else { Storage::Global },
         );
     }
-    // Another size means another variable, in a library that was loaded where an old one had been.
-    let fits = |word: &Provenance| has(global::DECLARATION) || Id::of(*word).bytes().len() == size;
+    // Another size or kind means another variable, in a library that was loaded where an old one had been.
+    let fits = |word: &Provenance| {
+        let root = Id::of(*word);
+        let is_as_writable = has(global::READ_ONLY) || root.storage() != Storage::Constant;
+        has(global::DECLARATION) || (root.bytes().len() == size && is_as_writable)
+    };
     if has(global::THREAD_LOCAL) {
         let known = local
             .thread_locals
@@ -51,7 +57,7 @@ pub fn find_or_begin(
         });
     }
     let mut globals = GLOBALS.lock();
-    match globals.get(&address).copied().filter(fits) {
+    let word = match globals.get(&address).copied().filter(fits) {
         // A declaration may stand for a whole region that happens to start with this variable.
         Some(word) if has(global::DECLARATION) && size > Id::of(word).bytes().len() => {
             Provenance::UNKNOWN
@@ -65,6 +71,22 @@ pub fn find_or_begin(
             );
             globals.insert(address, word);
             word
+        }
+    };
+    drop(globals);
+    if let Some((tree, _)) = Tree::of(word).filter(|_| has(global::EXPORTED)) {
+        published::add_allocation(&tree);
+    }
+    word
+}
+
+/// Another thread may already have loaded a library in their place, and taken them for its own. So
+/// they are only taken off the list, unless there is none.
+pub fn end_all_in(local: &mut Local, bytes: Range<usize>, place: Place) {
+    let gone: Vec<_> = GLOBALS.lock().extract_if(bytes, |_, _| true).collect();
+    for (_, word) in gone.into_iter().filter(|_| lock::is_single_threaded()) {
+        if let Some((tree, _)) = Tree::of(word) {
+            crate::end_allocation(&tree, local, place);
         }
     }
 }

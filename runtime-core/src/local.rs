@@ -27,6 +27,7 @@ pub struct Local {
     pub protectors: Vec<Protector>,
     /// The stack slots that may be live, oldest first.
     pub slots: Vec<Provenance>,
+    pub large_slots: crate::stacks::LargeSlots,
     /// Names the current nursery, among those of all threads.
     pub nursery: u32,
     /// The allocations that the nursery has nodes in.
@@ -42,6 +43,8 @@ pub struct Local {
     pub recent_wildcards: crate::wildcard::Recent,
     /// The addresses around the last pointer of unknown provenance that it exposed.
     pub last_stranger: std::ops::Range<usize>,
+    /// It has been seen to [walk its own stack](crate::wildcard::walks).
+    pub walks_stack: bool,
     pub pace: crate::collector::Pace,
 }
 

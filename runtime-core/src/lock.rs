@@ -32,14 +32,15 @@ pub enum Taken {
     Abandoned,
 }
 
+#[inline(always)]
+pub fn is_single_threaded() -> bool {
+    __libc_single_threaded.load(Relaxed) != 0
+}
+
 impl RawLock {
     #[inline(always)]
     pub fn lock(&self) -> Taken {
-        if __libc_single_threaded.load(Relaxed) != 0 || self.try_lock() {
-            Taken::Cleanly
-        } else {
-            self.wait()
-        }
+        if is_single_threaded() || self.try_lock() { Taken::Cleanly } else { self.wait() }
     }
 
     #[inline(always)]

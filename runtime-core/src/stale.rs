@@ -1,10 +1,11 @@
-//! Decides whether a faulty pointer may only seem so.
+//! Decides whether a faulty pointer may only seem so, because of what unchecked code has done.
 //!
-//! Unchecked code can overwrite a stored pointer with another of the same address, and leave the old
-//! provenance in shadow memory. For that it must know the place, and the memory pointed to. Finding
-//! out takes a search of every allocation, so it is left until a report is about to be made.
+//! Such code can overwrite a stored pointer with another of the same address, and leave the old
+//! provenance in shadow memory. For that it must know the place, and the memory pointed to. It can also
+//! expose any pointer that it finds. Finding out takes a search of every allocation, so it is left until
+//! a report is about to be made.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::offset_of;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance;
@@ -15,15 +16,31 @@ use bsan_abi::Provenance;
 use bsan_abi::entry::Family;
 use bsan_abi::memory::{CARD_SHIFT, ShadowSlot, card_of, shadow_of};
 
+use crate::lock::Lock;
 use crate::node::{Id, flag};
 use crate::tree::{self, Tree, state};
-use crate::violation::{Problem, Storage};
-use crate::{heap, pool};
+use crate::violation::{Place, Problem, Storage};
+use crate::{heap, pool, published};
 
-/// The words that were excused last, so that a loop searches only once.
-static EXCUSED: [AtomicU64; 61] = [const { AtomicU64::new(0) }; _];
+/// After this many visits in all, each place in the source keeps the answer that it got last.
+const BUDGET: usize = 8 << 20;
 
-pub fn excuses(tree: &Tree, via: Option<Id>, problem: &Problem, address: usize) -> bool {
+pub struct Searches {
+    visits: usize,
+    answers: BTreeMap<usize, bool>,
+}
+
+/// It is locked after a tree, and nothing is locked after it.
+pub static SEARCHES: Lock<Searches> = Lock::new(Searches { visits: 0, answers: BTreeMap::new() });
+
+/// `via` is none for a wildcard.
+pub fn excuses(
+    tree: &Tree,
+    via: Option<Id>,
+    problem: &Problem,
+    address: usize,
+    place: Place,
+) -> bool {
     let is_dead = match problem {
         Problem::Dangling => true,
         Problem::OutOfBounds
@@ -32,26 +49,43 @@ pub fn excuses(tree: &Tree, via: Option<Id>, problem: &Problem, address: usize) 
         | Problem::MismatchedFree { .. } => return false,
         _ => false,
     };
+    let Some(via) = via else { return !is_dead && may_have_exposed(tree.root, place) };
     if is_dead && heap::block_at(tree.start()).map(Id::of).is_some_and(is_known) {
         return true;
     }
-    let Some(via) = via.filter(|_| is_dead || is_known(tree.root)) else { return false };
-    let excused = &EXCUSED[via.word().0 as usize % EXCUSED.len()];
-    if excused.load(Relaxed) == via.word().0 {
-        return true;
+    if !is_dead && !is_known(tree.root) {
+        return false;
     }
-    let known: Vec<Id> = pool::all().filter(|&root| is_live(root) && is_known(root)).collect();
     // The pointer may have been reborrowed since it was loaded.
     let mut suspects = vec![via.word()];
     if !is_dead {
         suspects.extend(tree::path(via).map(|node| node.word()));
     }
-    let is_excused = (!is_dead || known.iter().any(|root| root.bytes().contains(&address)))
-        && is_reachable(known, &suspects);
-    if is_excused {
-        excused.store(via.word().0, Relaxed);
+    let is_published = suspects.iter().copied().any(published::includes);
+    (is_published && !is_dead)
+        || search(place, |known, visits| {
+            (!is_dead || known.iter().any(|root| root.bytes().contains(&address)))
+                && (is_published || is_reachable(known, visits, |word| suspects.contains(&word)))
+        })
+}
+
+/// Whether unchecked code can find a pointer into the allocation.
+pub fn may_have_exposed(root: Id, place: Place) -> bool {
+    let is_into_it = |word| Id::of(word).word() == word && Id::of(word).root() == root;
+    search(place, |known, visits| is_reachable(known, visits, is_into_it))
+}
+
+/// Asks a question about the live allocations that unchecked code knows.
+fn search(place: Place, question: impl FnOnce(Vec<Id>, &mut usize) -> bool) -> bool {
+    let mut searches = SEARCHES.lock();
+    if let Some(&answer) = searches.answers.get(&place.0).filter(|_| searches.visits > BUDGET) {
+        return answer;
     }
-    is_excused
+    searches.visits += pool::all().len();
+    let is_wanted = |&root: &Id| is_live(root) && (is_known(root) || published::leads_to(root));
+    let answer = question(pool::all().filter(is_wanted).collect(), &mut searches.visits);
+    searches.answers.insert(place.0, answer);
+    answer
 }
 
 /// Notes that unchecked code can read the pointers at an address that it may not write to. The
@@ -76,12 +110,17 @@ fn is_known(root: Id) -> bool {
     root.storage() == Storage::Heap(Family::Unchecked) || root.has_state(state::ESCAPED)
 }
 
-/// Whether one of the words is stored in these allocations, or in any that they lead to.
-fn is_reachable(mut roots: Vec<Id>, wanted: &[Provenance]) -> bool {
+/// Whether a wanted word is stored in these allocations, or in any that they lead to.
+fn is_reachable(
+    mut roots: Vec<Id>,
+    visits: &mut usize,
+    is_wanted: impl Fn(Provenance) -> bool,
+) -> bool {
     let mut met: BTreeSet<u32> = roots.iter().map(|root| root.0).collect();
     while let Some(root) = roots.pop() {
+        *visits += root.bytes().len() / size_of::<usize>();
         for word in stored_in(root.bytes()) {
-            if wanted.contains(&word) {
+            if is_wanted(word) {
                 return true;
             }
             let node = Id::of(word);

@@ -26,7 +26,7 @@ impl Cells {
 
     /// Layouts are never freed, and a process has room for a million.
     pub fn new(ranges: &[Range<usize>]) -> Self {
-        Self(Layout::new(ranges.into()))
+        Self(Layout::new(ranges.into(), 0))
     }
 }
 

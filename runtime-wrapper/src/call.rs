@@ -194,7 +194,9 @@ macro_rules! interposers {
             }, |$call| $body
         }
         #[cfg(not(test))]
-        $crate::stubs::assembly_function!(".weak", stringify!($name), ["jmp {}"], sym $name);
+        $crate::stubs::assembly_function!(
+            ".weak", stringify!($name), [".quad {}", "jmp {}"], const bsan_abi::SIGNATURE, sym $name
+        );
     )*};
 }
 pub(crate) use interposers;

@@ -157,6 +157,6 @@ impl Pointer {
         self.check_write(WORD);
         // SAFETY: the caller's promise.
         unsafe { self.raw::<*mut c_void>().write_unaligned(value.raw()) };
-        shadow::store(self.address, value.address, value.provenance);
+        shadow::store_through(self.address, value.address, value.provenance, self.provenance);
     }
 }

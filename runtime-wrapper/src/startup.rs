@@ -1,14 +1,14 @@
 //! Reserves the address map and starts the core.
 
-use core::ffi::{CStr, c_char, c_void};
+use core::ffi::{CStr, c_char};
 use core::ops::Range;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bsan_abi::memory::{NULL_PAGE_END, REGIONS};
 use bsan_abi::{Provenance, Thread, entry};
 
-use crate::system::{__libc_stack_end, fatal, keeping_errno};
-use crate::{atomic, shadow, stack_room, thread};
+use crate::system::{__libc_stack_end, fatal, keeping_errno, system_call};
+use crate::{atomic, heap, limits, shadow, stack_room, thread};
 
 // The entries name the exported symbol, so a copy of the runtime that another one preempts starts
 // that other one. The first runs before the constructors of shared libraries, which may call a
@@ -39,11 +39,24 @@ pub fn ensure_started() {
     }
 }
 
-#[cold]
-#[inline(never)]
-fn start() {
-    STARTED.store(true, Relaxed);
-    REGIONS.into_iter().for_each(reserve);
+/// The loader may not have relocated this code yet, so nothing here goes through libc.
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_resolving(has_begun: bool) {
+    if !STARTED.load(Relaxed) {
+        map_regions();
+        Thread::current().busy.set(has_begun);
+    }
+}
+
+fn map_regions() {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    if IS_DONE.swap(true, Relaxed) {
+        return;
+    }
+    limits::make_room();
+    for region in &REGIONS {
+        reserve(region.clone());
+    }
     for word in Provenance::RESERVED {
         let header = shadow::header(word);
         header.key.store(word.0, Relaxed);
@@ -54,8 +67,15 @@ fn start() {
     unknown.read_end.store(usize::MAX, Relaxed);
     unknown.write_start.store(NULL_PAGE_END, Relaxed);
     unknown.write_end.store(usize::MAX, Relaxed);
+}
 
+#[cold]
+#[inline(never)]
+fn start() {
+    STARTED.store(true, Relaxed);
+    map_regions();
     thread::while_busy(Thread::current(), || {
+        heap::find_allocator();
         stack_room::enlarge_main();
         thread::create_key();
         thread::__bsan_thread_begin();
@@ -67,26 +87,28 @@ fn start() {
 }
 
 fn reserve(region: Range<usize>) {
-    let start = region.start as *mut c_void;
-    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let (start, size) = (region.start, region.len());
+    let access = (libc::PROT_READ | libc::PROT_WRITE) as usize;
     let flags =
         libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
     // SAFETY: the flags forbid replacing a mapping, and the advice concerns only the new one.
     unsafe {
-        if libc::mmap(start, region.len(), access, flags, -1, 0) != start {
-            cannot_reserve(region);
+        let mapped = system_call(libc::SYS_mmap, [start, size, access, flags as usize, !0, 0]);
+        if mapped != start as isize {
+            // A kernel that does not know the last flag chooses another place.
+            cannot_reserve(region, if mapped < 0 { -mapped as i32 } else { libc::EEXIST });
         }
-        libc::madvise(start, region.len(), libc::MADV_DONTDUMP);
         // Metadata is sparse: huge pages would multiply its size.
-        libc::madvise(start, region.len(), libc::MADV_NOHUGEPAGE);
+        for advice in [libc::MADV_DONTDUMP, libc::MADV_NOHUGEPAGE] {
+            system_call(libc::SYS_madvise, [start, size, advice as usize, 0, 0, 0]);
+        }
     }
 }
 
-fn cannot_reserve(region: Range<usize>) -> ! {
+fn cannot_reserve(region: Range<usize>, code: i32) -> ! {
     unsafe extern "C" {
         safe fn strerrordesc_np(code: i32) -> *const c_char;
     }
-    let code = std::io::Error::last_os_error().raw_os_error().unwrap_or(0);
     let cause = match code {
         libc::EEXIST => {
             "another sanitizer, another copy of bsan or the legacy memory layout uses it"

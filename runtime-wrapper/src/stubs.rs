@@ -23,6 +23,32 @@ macro_rules! assembly_function {
 }
 pub(crate) use assembly_function;
 
+/// Defines a function that calls `$hook`, and then goes on to the address that it returns as if the
+/// caller had gone there directly. That suits a function that is variadic or returns twice.
+macro_rules! forwarder {
+    ($binding:literal, $name:expr, $hook:path) => {
+        $crate::stubs::assembly_function!($binding, $name, [
+            ".quad {signature}",
+            ".irp register, r15, r14, r13, r12, rbp, rbx, rax, r9, r8, rcx, rdx, rsi, rdi",
+            "push \\register",
+            ".cfi_adjust_cfa_offset 8",
+            ".endr",
+            "mov rdi, rsp",
+            "call {hook}",
+            "mov r11, rax",
+            ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax, rbx, rbp, r12, r13, r14, r15",
+            "pop \\register",
+            ".cfi_adjust_cfa_offset -8",
+            ".endr",
+            "jmp r11",
+        ], signature = const bsan_abi::SIGNATURE, hook = sym $hook);
+    };
+}
+pub(crate) use forwarder;
+
+/// What a [`forwarder`] gives its hook: the integer arguments, and then its caller's other registers.
+pub type Registers = [usize; 13];
+
 macro_rules! defaults {
     ($($name:literal)*) => {
         $(assembly_function!(".weak", $name, ["xor eax, eax", "xor edx, edx", "ret"]);)*
@@ -36,7 +62,8 @@ defaults! {
     "__bsan_retag" "__bsan_wake" "__bsan_leave" "__bsan_caught"
     "__bsan_slot_begin" "__bsan_slot_end" "__bsan_global"
     "__bsan_heap_request" "__bsan_heap_begin" "__bsan_heap_end" "__bsan_heap_check"
-    "__bsan_expose" "__bsan_cast_back" "__bsan_escape"
+    "__bsan_heap_retire" "__bsan_unmapped" "__bsan_stack_made" "__bsan_stack_left"
+    "__bsan_expose" "__bsan_cast_back" "__bsan_escape" "__bsan_publish"
     "__bsan_declare_block" "__bsan_declare_borrow" "__bsan_declare_end" "__bsan_declare_reset"
     "__bsan_declare_vacant"
     "__bsan_find_outer" "__bsan_show_tree" "__bsan_on_report" "__bsan_print_backtrace"
@@ -60,4 +87,7 @@ macro_rules! preserving {
     };
 }
 
-preserving! { "__bsan_read" "__bsan_write" "__bsan_offset" "__bsan_stored" "__bsan_wake" "__bsan_leave" }
+preserving! {
+    "__bsan_read" "__bsan_write" "__bsan_offset" "__bsan_stored" "__bsan_wake" "__bsan_leave"
+    "__bsan_expose"
+}

@@ -36,6 +36,27 @@ pub fn libc_function(name: &CStr, known: &AtomicUsize) -> usize {
     known.load(Relaxed)
 }
 
+/// Needs nothing of libc, and leaves `errno` alone. A failure is returned as its negated code.
+///
+/// # Safety
+/// As for that system call.
+#[inline(always)]
+pub unsafe fn system_call(number: i64, arguments: [usize; 6]) -> isize {
+    let result;
+    // SAFETY: the caller's promise, and this is the kernel's convention.
+    unsafe {
+        core::arch::asm!(
+            "syscall",
+            inlateout("rax") number as isize => result,
+            in("rdi") arguments[0], in("rsi") arguments[1], in("rdx") arguments[2],
+            in("r10") arguments[3], in("r8") arguments[4], in("r9") arguments[5],
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack),
+        );
+    }
+    result
+}
+
 pub fn keeping_errno<T>(action: impl FnOnce() -> T) -> T {
     // SAFETY: glibc returns the address of the calling thread's `errno`.
     let saved = unsafe { *libc::__errno_location() };

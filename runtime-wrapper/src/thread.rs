@@ -139,7 +139,7 @@ extern "C" fn destructor(round: *mut c_void) {
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_landed(frame: usize, scope: u32, stack_pointer: usize) {
     // SAFETY: the arguments are the checked caller's own.
-    unsafe { entry::__bsan_caught(frame, scope, stack_pointer) };
+    let is_elsewhere = unsafe { entry::__bsan_caught(frame, scope, stack_pointer) };
     if scope == ORDERLY_RELEASE {
         let here = (&raw const scope).addr();
         return shadow::clear(here, stack_pointer.saturating_sub(here));
@@ -147,7 +147,7 @@ extern "C" fn __bsan_landed(frame: usize, scope: u32, stack_pointer: usize) {
     // An atomic operation that faults can be left by a `longjmp` from the signal handler.
     atomic::release_own();
     let thread = Thread::current();
-    if thread.is_on_stack(stack_pointer) {
+    if thread.is_on_stack(stack_pointer) && !is_elsewhere {
         shadow::clear_dead_stack(thread.stack_start.get()..stack_pointer);
     }
 }

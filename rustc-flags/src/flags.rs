@@ -32,6 +32,8 @@ pub const CLANG: &[&str] = &[
     "-gcolumn-info",
     // With it, an optimised function has no plain records from which the pass could name its locals.
     "-Xclang=-fexperimental-assignment-tracking=disabled",
+    // Only its name tells the cast in a subtraction of pointers from one in the source.
+    "-fno-discard-value-names",
     // Tells `bsan.h` that there is a runtime to call.
     "-D__BSAN__",
     "-fno-strict-aliasing",

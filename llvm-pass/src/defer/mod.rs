@@ -38,7 +38,7 @@ pub fn run(function: Value) {
     }
     plans.all.reverse();
     plans.renumber();
-    plans.apply(&flow, &shape, &mut pointers);
+    plans.apply(&flow, &shape, &pointers);
     keeps.into_iter().for_each(Value::erase);
 }
 
@@ -73,7 +73,7 @@ impl Plans {
         parents
     }
 
-    fn apply(&self, flow: &Flow, shape: &Shape, pointers: &mut Pointers) {
+    fn apply(&self, flow: &Flow, shape: &Shape, pointers: &Pointers) {
         let parents = self.parents();
         let woken = self.emit_wakes(flow, shape, pointers, &parents);
         let writes: Vec<u64> = self
@@ -104,7 +104,7 @@ impl Plans {
         &self,
         flow: &Flow,
         shape: &Shape,
-        pointers: &mut Pointers,
+        pointers: &Pointers,
         parents: &[Option<usize>],
     ) -> Vec<HashSet<usize>> {
         let needs = self.all.iter().enumerate().flat_map(|(index, plan)| {
@@ -128,7 +128,7 @@ impl Plans {
                     continue;
                 }
                 let kind = match *need {
-                    Need::Guard(pointer) => Need::Guard(pointers.allocation(flow, pointer)),
+                    Need::Guard(pointer) => Need::Guard(pointers.certain_allocation(pointer)),
                     other => other,
                 };
                 let is_repeat = [Need::Wake, kind].into_iter().any(|kind| {

@@ -4,9 +4,9 @@ use std::iter::successors;
 
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::*;
-use llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef};
+use llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef, LLVMModuleRef};
 
-use super::{Value, bytes, text};
+use super::{Module, Value, bytes, text};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Location(pub(super) LLVMMetadataRef);
@@ -68,7 +68,7 @@ impl Location {
     }
 
     /// The name of the function, with no generic arguments, if this is in its outermost scope.
-    pub fn function_name<'a>(self, module: super::Module) -> &'a [u8] {
+    pub fn function_name<'a>(self, module: Module) -> &'a [u8] {
         let scope = Node(module.context(), llvm!(LLVMDILocationGetScope(self.0)));
         match llvm!(LLVMGetMetadataKind(scope.1)) {
             LLVMMetadataKind::LLVMDISubprogramMetadataKind => {
@@ -99,6 +99,27 @@ fn file_names<'a>(file: LLVMMetadataRef) -> (&'a [u8], &'a [u8]) {
     (part(LLVMDIFileGetDirectory), part(LLVMDIFileGetFilename))
 }
 
+impl Module {
+    /// Every type that the debug information describes.
+    pub fn debug_types(self) -> Vec<DebugType> {
+        type Found = Vec<LLVMMetadataRef>;
+        #[expect(improper_ctypes, reason = "C++ treats the vector as opaque")]
+        unsafe extern "C" {
+            fn bsan_visit_debug_types(
+                module: LLVMModuleRef,
+                visit: extern "C" fn(LLVMMetadataRef, &mut Found),
+                found: &mut Found,
+            );
+        }
+        extern "C" fn visit(ty: LLVMMetadataRef, found: &mut Found) {
+            found.push(ty);
+        }
+        let mut found = Vec::new();
+        llvm!(bsan_visit_debug_types(self.0, visit, &mut found));
+        found.into_iter().map(|ty| DebugType(Node(self.context(), ty))).collect()
+    }
+}
+
 impl Variable {
     pub fn name<'a>(self) -> &'a [u8] {
         self.node.text(1)
@@ -113,9 +134,11 @@ impl DebugType {
     const BASE_TYPE: usize = 5;
     const ELEMENTS: usize = 6;
     const EXTRA_DATA: usize = 6;
+    const VTABLE_HOLDER: usize = 7;
 
     const MEMBER: u16 = 0x0d;
     const STRUCTURE: u16 = 0x13;
+    const UNION: u16 = 0x17;
     const VARIANT_PART: u16 = 0x33;
 
     pub fn name<'a>(self) -> &'a str {
@@ -138,6 +161,24 @@ impl DebugType {
     pub fn is_array(self) -> bool {
         const DW_TAG_ARRAY_TYPE: u16 = 0x01;
         llvm!(LLVMGetDINodeTag(self.0.1)) == DW_TAG_ARRAY_TYPE
+    }
+
+    /// Whether it is a struct, a union, or an enum with fields.
+    pub fn is_composite(self) -> bool {
+        [Self::STRUCTURE, Self::UNION].contains(&llvm!(LLVMGetDINodeTag(self.0.1)))
+    }
+
+    /// The members that share their bytes: those of a union, or the variants of an enum.
+    pub fn alternatives(self) -> Vec<DebugType> {
+        match self.elements(Self::STRUCTURE, Self::VARIANT_PART).pop() {
+            Some(part) => part.elements(Self::VARIANT_PART, Self::MEMBER),
+            None => self.elements(Self::UNION, Self::MEMBER),
+        }
+    }
+
+    /// For the type of a vtable, that of the values which it describes.
+    pub fn vtable_holder(self) -> Option<DebugType> {
+        self.is_composite().then(|| self.0.child(Self::VTABLE_HOLDER).map(DebugType))?
     }
 
     /// What a pointer points to, an array's element, or the type of a member.
@@ -214,9 +255,7 @@ impl Value {
         path
     }
 
-    /// The directory, file, name and line of a global variable's declaration.
-    #[expect(clippy::type_complexity)]
-    pub fn declaration<'a>(self) -> Option<(&'a [u8], &'a [u8], &'a [u8], u32)> {
+    fn described_global(self) -> Option<Node> {
         let mut count = 0;
         let entries = llvm!(LLVMGlobalCopyAllMetadata(self.0, &mut count));
         let is_described = |&node: &LLVMMetadataRef| {
@@ -227,10 +266,20 @@ impl Value {
             (0..count as u32).map(|i| llvm!(LLVMValueMetadataEntriesGetMetadata(entries, i)));
         let described = nodes.find(is_described);
         llvm!(LLVMDisposeValueMetadataEntries(entries));
-        let variable = llvm!(LLVMDIGlobalVariableExpressionGetVariable(described?));
-        let (directory, file) = file_names(llvm!(LLVMDIVariableGetFile(variable)));
-        let line = llvm!(LLVMDIVariableGetLine(variable));
-        (line != 0).then(|| (directory, file, Node(self.context(), variable).text(1), line))
+        Some(Node(self.context(), llvm!(LLVMDIGlobalVariableExpressionGetVariable(described?))))
+    }
+
+    /// The directory, file, name and line of a global variable's declaration.
+    #[expect(clippy::type_complexity)]
+    pub fn declaration<'a>(self) -> Option<(&'a [u8], &'a [u8], &'a [u8], u32)> {
+        let variable = self.described_global()?;
+        let (directory, file) = file_names(llvm!(LLVMDIVariableGetFile(variable.1)));
+        let line = llvm!(LLVMDIVariableGetLine(variable.1));
+        (line != 0).then(|| (directory, file, variable.text(1), line))
+    }
+
+    pub fn global_debug_type(self) -> Option<DebugType> {
+        self.described_global()?.child(3).map(DebugType)
     }
 
     pub fn result_debug_type(self) -> Option<DebugType> {

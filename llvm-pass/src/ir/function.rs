@@ -105,6 +105,11 @@ impl Value {
         leaves.then(|| self.previous().filter(|call| call.is_must_tail_call()).unwrap_or(self))
     }
 
+    /// Gives a function an instruction, as a constant, that comes before all its own.
+    pub fn set_first_bytes(self, bytes: Value) {
+        llvm!(LLVMSetPrologueData(self.0, bytes.0));
+    }
+
     /// Drops the records that tell a debugger where the function's variables are.
     pub fn drop_variable_records(self) {
         llvm!(bsan_drop_variable_records(self.0));

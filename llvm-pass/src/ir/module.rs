@@ -161,6 +161,16 @@ impl Value {
         Type(llvm!(LLVMGlobalGetValueType(self.0)))
     }
 
+    /// The address so many bytes into a global variable, as a constant.
+    pub fn plus(self, bytes: u64) -> Value {
+        let (byte, mut bytes) = (self.module().int(8), self.module().word(bytes));
+        Value(llvm!(LLVMConstGEP2(byte.0, self.0, &mut bytes.0, 1)))
+    }
+
+    pub fn erase_global(self) {
+        llvm!(LLVMDeleteGlobal(self.0));
+    }
+
     pub fn is_declaration(self) -> bool {
         llvm!(LLVMIsDeclaration(self.0)) != 0
     }

@@ -2,11 +2,11 @@
 
 use std::mem::offset_of;
 
-use bsan_abi::{ARGUMENT_SLOTS, RETURN_SLOTS, Thread};
+use bsan_abi::{ARGUMENT_SLOTS, Provenance, RETURN_SLOTS, Thread};
 use hashbrown::HashMap;
 
-use super::{Lowering, fast, runtime};
-use crate::ir::{Builder, Leaf, Linkage, Module, Opcode, Position, Type, Value};
+use super::{Lowering, runtime};
+use crate::ir::{Builder, Leaf, Module, Opcode, Position, Type, Value};
 use crate::markers::{HARMLESS, INTEGER, LENT};
 use crate::names;
 
@@ -59,6 +59,15 @@ struct Receipt {
     is_believed: Value,
 }
 
+/// A pointer or a 64-bit integer among the arguments of a call, or in a result.
+pub struct Word {
+    slot: usize,
+    /// Of the argument that holds it.
+    pub index: usize,
+    pub leaf: Leaf,
+    pub provenance: Value,
+}
+
 /// Whether code other than a direct call from this module can reach the function.
 pub fn is_public(function: Value) -> bool {
     let is_direct = |user: Value| user.is_call() && user.arguments().all(|value| value != function);
@@ -75,7 +84,7 @@ fn slots(module: Module, types: impl Iterator<Item = Type>) -> Vec<(usize, usize
 }
 
 impl Lowering<'_> {
-    fn write_thread(&self, builder: &Builder, offset: usize, value: Value) {
+    pub fn write_thread(&self, builder: &Builder, offset: usize, value: Value) {
         builder.store(value, self.thread_field(builder, offset)).volatile();
     }
 
@@ -101,6 +110,10 @@ impl Lowering<'_> {
             self.receipts.arguments = Some(receipt);
         }
         self.receipts.arguments.expect("it was just set")
+    }
+
+    pub fn is_caller_checked(&mut self) -> Value {
+        self.argument_receipt().is_believed
     }
 
     pub fn argument_provenance(&mut self, parameter: Value, offset: u64) -> Option<Value> {
@@ -130,12 +143,9 @@ impl Lowering<'_> {
             };
             let from = self.argument_slot(index, 0).unwrap_or(self.unknown());
             let builder = &Builder::before(self.start);
-            runtime(
-                builder,
-                "__bsan_copy",
-                self.module.void(),
-                &[builder.to_word(parameter), from, size],
-            );
+            let place = self.module.word(Provenance::OWN_PLACE.0);
+            let arguments = [builder.to_word(parameter), from, size, place];
+            runtime(builder, "__bsan_copy", self.module.void(), &arguments);
             for exit in self.instructions.clone().into_iter().filter_map(Value::exit_point) {
                 self.clear(&Builder::before(exit), parameter, size, 8);
             }
@@ -188,78 +198,77 @@ impl Lowering<'_> {
     }
 
     pub fn lower_return(&mut self, at: Value, is_public: bool) {
-        let slots = slots(self.module, at.operands().map(Value::ty));
-        if at.exit_point() != Some(at) || (slots.is_empty() && !is_public) {
+        if at.exit_point() != Some(at) {
             return;
         }
         let builder = &Builder::before(at);
-        let slots = slots.into_iter().filter(|(slot, ..)| *slot < RETURN_SLOTS);
-        let words: Vec<_> = slots
-            .map(|(slot, _, leaf)| (slot, self.provenance_at(builder, at.operand(0), leaf.offset)))
-            .collect();
-        self.write_thread(builder, offset_of!(Thread, returner), self.function);
-        for (slot, word) in words {
-            self.write_thread(builder, offset_of!(Thread, returns) + slot * 8, word);
+        let word = |(slot, index, leaf): (usize, usize, Leaf)| {
+            let provenance = self.provenance_at(builder, at.operand(0), leaf.offset);
+            Word { slot, index, leaf, provenance }
+        };
+        let module = builder.module;
+        let words: Vec<Word> =
+            slots(module, at.operands().map(Value::ty)).into_iter().map(word).collect();
+        if is_public {
+            self.forget_result_if_unchecked(at, &words);
+        }
+        if !words.is_empty() {
+            self.write_thread(builder, offset_of!(Thread, returner), self.function);
+        }
+        for word in words.iter().filter(|word| word.slot < RETURN_SLOTS) {
+            self.write_thread(
+                builder,
+                offset_of!(Thread, returns) + word.slot * 8,
+                word.provenance,
+            );
         }
     }
 
-    pub fn lower_call(&mut self, call: Value) {
-        if call.has(Position::Function, HARMLESS) || call.is_empty_assembly() {
-            return;
-        }
-        let (builder, callee) = (&Builder::before(call), call.callee());
-        let arguments: Vec<Value> = call.arguments().collect();
-        // A panic's message and location are constants, and not worth code in every function.
-        let is_panic = names::starts_panic(call);
+    pub fn argument_words(&mut self, call: Value) -> Vec<Word> {
+        let (builder, is_panic) = (&Builder::before(call), names::starts_panic(call));
         let mut words = Vec::new();
-        for (slot, index, leaf) in slots(self.module, arguments.iter().map(|value| value.ty())) {
-            let (at, argument) = (Position::Parameter(index), arguments[index]);
-            let word = if call.has(at, "byval") {
+        for (slot, index, leaf) in slots(self.module, call.arguments().map(Value::ty)) {
+            let (at, argument) = (Position::Parameter(index), call.operand(index));
+            // A panic's message and location are constants, and not worth code in every function.
+            let provenance = if call.has(at, "byval") {
                 builder.to_word(argument)
             } else if call.has(at, LENT) || (is_panic && argument.is_constant()) {
                 self.unknown()
             } else {
                 self.provenance_at(builder, argument, leaf.offset)
             };
-            words.push((slot, index, leaf, word));
+            words.push(Word { slot, index, leaf, provenance });
         }
-        if !callee.is_assembly() {
+        words
+    }
+
+    pub fn lower_call(&mut self, call: Value) {
+        if call.has(Position::Function, HARMLESS) || call.is_empty_assembly() {
+            return;
+        }
+        let words = self.argument_words(call);
+        self.forget_if_unchecked(call, &words);
+        if !call.callee().is_assembly() {
+            let builder = &Builder::before(call);
             self.note_site(builder, call);
-            if !(is_panic && words.iter().all(|(.., word)| *word == self.unknown())) {
+            let is_unknown = |word: &Word| word.provenance == self.unknown();
+            if !(names::starts_panic(call) && words.iter().all(is_unknown)) {
                 self.write_arguments(builder, call, &words);
             }
-            self.spill_registers_if_blocking(builder, callee);
-        }
-        // All that marks a naked function's declaration is `noinline`.
-        let may_be_naked = || {
-            callee.has(Position::Function, "noinline") && !callee.has(Position::Function, "cold")
-        };
-        // The linker may prefer an unchecked definition to a weak one.
-        let is_final = || callee.is_local() || callee.linkage() == Linkage::LLVMExternalLinkage;
-        let is_checked = callee.is_function()
-            && ((!callee.is_declaration() && is_final())
-                || (names::is_rust_symbol(callee) && !may_be_naked())
-                || callee.name().starts_with("__bsan_"));
-        let returns = !call.is_must_tail_call() && !call.call_has(Position::Function, "noreturn");
-        if !is_checked && returns && !call.is(Opcode::LLVMCallBr) {
-            self.forget_if_unchecked(call, &words);
+            self.spill_registers_if_blocking(builder, call.callee());
         }
     }
 
-    fn write_arguments(
-        &mut self,
-        builder: &Builder,
-        call: Value,
-        words: &[(usize, usize, Leaf, Value)],
-    ) {
+    fn write_arguments(&mut self, builder: &Builder, call: Value, words: &[Word]) {
         let signature = call.signature();
-        if words.is_empty() && !signature.is_variadic() {
+        // A function that returns a pointer must know whether it goes to checked code.
+        if words.is_empty() && !signature.is_variadic() && self.module.words(call.ty()).is_empty() {
             return;
         }
         self.write_thread(builder, offset_of!(Thread, callee), call.callee());
-        let words = words.iter().filter(|(slot, ..)| *slot < ARGUMENT_SLOTS);
-        for (slot, .., word) in words.clone() {
-            self.write_thread(builder, offset_of!(Thread, arguments) + slot * 8, *word);
+        for word in words.iter().filter(|word| word.slot < ARGUMENT_SLOTS) {
+            let place = offset_of!(Thread, arguments) + word.slot * 8;
+            self.write_thread(builder, place, word.provenance);
         }
         if !signature.is_variadic() {
             return;
@@ -287,31 +296,6 @@ impl Lowering<'_> {
             number(first.unwrap_or(slot)),
         );
         self.write_thread(builder, offset_of!(Thread, end_variadic), number(slot));
-    }
-
-    fn forget_if_unchecked(&mut self, call: Value, words: &[(usize, usize, Leaf, Value)]) {
-        let is_passed = |(_, index, leaf, word): &&(usize, usize, Leaf, Value)| {
-            let (at, argument) = (Position::Parameter(*index), call.operand(*index));
-            let may_be_pointer = leaf.ty.is_pointer() || *word != self.unknown();
-            may_be_pointer
-                && !call.has(at, "byval")
-                && !argument.is_zero()
-                && !argument.is_function()
-        };
-        let passed: Vec<_> = words.iter().filter(is_passed).collect();
-        if passed.is_empty() {
-            return;
-        }
-        let (builder, is_checked) = if call.callee().is_assembly() {
-            (Builder::after(call), self.module.int(1).zero())
-        } else {
-            let is_believed = self.result_receipt(call).is_believed;
-            (Builder::after(is_believed), is_believed)
-        };
-        for (_, index, leaf, word) in passed {
-            let address = builder.to_word(builder.leaf(call.operand(*index), leaf));
-            fast(&builder, "forget_unless", self.module.void(), &[is_checked, address, *word]);
-        }
     }
 
     fn spill_registers_if_blocking(&self, builder: &Builder, callee: Value) {

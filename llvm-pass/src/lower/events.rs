@@ -1,11 +1,13 @@
 //! Turns markers into calls of the runtime.
 
+use std::mem::offset_of;
+
 use bsan_abi::entry::fault;
-use bsan_abi::{Provenance, RetagInfo, Site};
+use bsan_abi::{Provenance, RetagInfo, Site, Thread};
 
 use super::{Lowering, fast, runtime};
-use crate::ir::{Builder, Value};
-use crate::markers::{Marker, Retag, VALUE_NOTE, VOLATILE_NOTE};
+use crate::ir::{Builder, Opcode, Value};
+use crate::markers::{CONDITIONAL_NOTE, Marker, Retag, VALUE_NOTE, VOLATILE_NOTE};
 
 impl Lowering<'_> {
     pub fn lower_marker(&mut self, marker: Marker, at: Value) {
@@ -68,6 +70,16 @@ impl Lowering<'_> {
                 let word = self.provenance(builder, at.operand(0));
                 runtime(builder, "__bsan_expose", void, &[address(0), word]);
             }
+            Marker::Reveal => self.lower_reveal(builder, at.operand(0)),
+            Marker::Expect => {
+                for half in 0..2 {
+                    self.write_thread(
+                        builder,
+                        offset_of!(Thread, expected) + half * 8,
+                        address(half),
+                    );
+                }
+            }
             Marker::Leave => {
                 let (frame, scope) = (self.frame(builder), self.scope(at.operand(0)));
                 let site = self.site(at);
@@ -113,10 +125,27 @@ impl Lowering<'_> {
     fn check_site(&mut self, builder: &Builder, check: Marker, at: Value) -> Value {
         let tag = match check {
             Marker::Reborrow | Marker::Span => Site::REBORROW,
+            _ if at.has_metadata(CONDITIONAL_NOTE) => Site::CONDITIONAL,
             _ if at.has_metadata(VALUE_NOTE) => Site::VALUE,
             _ => 0,
         };
-        builder.offset(self.site(at), tag as u64)
+        let is_isolated = matches!(check, Marker::Read | Marker::Reborrow) && self.is_isolated(at);
+        builder.offset(self.site(at), (tag | if is_isolated { Site::ISOLATED } else { 0 }) as u64)
+    }
+
+    /// The shadow of an integer that has just been loaded is read only if it could be an address.
+    fn lower_reveal(&mut self, builder: &Builder, integer: Value) {
+        let void = self.module.void();
+        if !integer.is(Opcode::LLVMLoad) {
+            let word = self.provenance(builder, integer);
+            if word != self.unknown() {
+                fast(builder, "reveal", void, &[builder.freeze(integer), word]);
+            }
+        } else if integer.operand(0).ty().is_pointer() && !self.slots.is_plain(integer.operand(0)) {
+            let builder = &Builder::after(integer);
+            let arguments = [builder.to_word(integer.operand(0)), builder.freeze(integer)];
+            fast(builder, "reveal_loaded", void, &arguments);
+        }
     }
 
     fn scope(&self, enter: Value) -> Value {

@@ -88,8 +88,8 @@ impl Shared {
                 && !names::is_rust_symbol(variable);
             if let Some((size, flags)) = self.describe(variable).filter(|_| is_exported) {
                 let site = self.sites.of_global(module, variable);
-                let arguments =
-                    [builder.to_word(variable), module.word(size), module.word(flags), site];
+                let flags = module.word(flags | global::EXPORTED);
+                let arguments = [builder.to_word(variable), module.word(size), flags, site];
                 builder.call_named("__bsan_global", module.int(64), &arguments, |_| {});
             }
         }
@@ -128,7 +128,13 @@ impl Shared {
         for (offset, pointer) in pointers {
             let word = self.global_provenance(builder, pointer.base(), pointer.base());
             let place = builder.to_word(builder.offset(variable, offset));
-            fast(builder, "store", self.module.void(), &[place, builder.to_word(pointer), word]);
+            let own = self.module.word(bsan_abi::Provenance::OWN_PLACE.0);
+            fast(
+                builder,
+                "store",
+                self.module.void(),
+                &[place, builder.to_word(pointer), word, own],
+            );
         }
     }
 }

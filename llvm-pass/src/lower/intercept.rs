@@ -22,7 +22,8 @@ pub fn redirect(module: Module) {
 }
 
 fn calls_of(function: Value) -> Vec<Value> {
-    function.users().filter(|user| user.is_call() && user.callee() == function).collect()
+    let calls = function.users().filter(|user| user.is_call() && user.callee() == function);
+    calls.filter(|call| crate::mark::is_checked(call.block().function())).collect()
 }
 
 fn redirect_library(module: Module, function: Value) {

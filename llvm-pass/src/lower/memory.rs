@@ -1,8 +1,11 @@
 //! Keeps shadow memory in step with stores, copies and atomic operations.
 
+use bsan_abi::Provenance;
+
+use super::bytes::copied_byte;
 use super::{Lowering, fast, runtime};
 use crate::ir::{Builder, Opcode, Value};
-use crate::mark::VectorAccess;
+use crate::mark::{IntrinsicAccess, may_write_unknown_bytes};
 use crate::markers::{INTEGER_NOTE, POINTER_NOTE};
 
 /// Longer ranges of shadow are cleared and copied by the runtime.
@@ -25,6 +28,14 @@ impl Lowering<'_> {
             fast(builder, "strip", self.module.void(), &[builder.to_word(address)]);
             return;
         }
+        let source = copied_byte(at).filter(|_| self.shared.is_rust).map(|load| load.operand(0));
+        if let Some(source) = source.filter(|&source| !self.slots.is_plain(source)) {
+            let builder = &Builder::after(at);
+            let place = self.place_provenance(builder, address);
+            let arguments = [builder.to_word(address), builder.to_word(source), place];
+            fast(builder, "copy_byte", self.module.void(), &arguments);
+            return;
+        }
         // This comes first, because an atomic store may hand the memory to another thread.
         let builder = &Builder::before(at);
         let mut words = Vec::new();
@@ -40,14 +51,35 @@ impl Lowering<'_> {
         }
         for (leaf, word) in words {
             let value = builder.leaf(at.operand(0), &leaf);
-            self.store_word(builder, builder.offset(address, leaf.offset), value, word);
+            self.store_word(builder, address, leaf.offset, value, word);
         }
     }
 
-    pub fn store_word(&mut self, builder: &Builder, address: Value, value: Value, word: Value) {
-        let name = if address.base().is_alloca() { "store_local" } else { "store" };
+    /// The provenance of an address that is written to, which tells whose memory that is.
+    fn place_provenance(&mut self, builder: &Builder, address: Value) -> Value {
+        if self.written.contains(&address.base()) && !address.base().is_alloca() {
+            self.provenance(builder, address)
+        } else {
+            self.module.word(Provenance::OWN_PLACE.0)
+        }
+    }
+
+    fn store_word(
+        &mut self,
+        builder: &Builder,
+        address: Value,
+        offset: u64,
+        value: Value,
+        word: Value,
+    ) {
+        let start = builder.to_word(builder.offset(address, offset));
         let value = builder.freeze(builder.to_word(value));
-        fast(builder, name, self.module.void(), &[builder.to_word(address), value, word]);
+        if address.base().is_alloca() {
+            fast(builder, "store_local", self.module.void(), &[start, value, word]);
+        } else {
+            let place = self.place_provenance(builder, address);
+            fast(builder, "store", self.module.void(), &[start, value, word, place]);
+        }
     }
 
     /// A narrow store clears only the word that it starts in: whatever copies a pointer in pieces
@@ -86,9 +118,9 @@ impl Lowering<'_> {
             } else {
                 self.copy(builder, to, from, size, alignment(0).min(alignment(1)));
             }
-        } else if let Some(access) = VectorAccess::of(at).filter(|access| access.writes) {
+        } else if let Some(access) = IntrinsicAccess::of(at) {
             let builder = &Builder::before(at);
-            for (address, size) in access.lanes(builder) {
+            for (address, size) in if access.writes { access.ranges(builder) } else { Vec::new() } {
                 self.clear(builder, address, size, 1);
             }
         } else if at.calls_intrinsic("va_start") {
@@ -100,6 +132,9 @@ impl Lowering<'_> {
             let no_protectors = self.module.int(32).constant(u32::MAX.into());
             self.note_site(&Builder::before(at), at);
             self.abandon_stack(&Builder::before(at), no_protectors, at.operand(0));
+        } else if at.arguments().any(|it| it.ty().is_pointer()) && may_write_unknown_bytes(at) {
+            let words = self.argument_words(at);
+            self.forget_if_unchecked(at, &words);
         }
     }
 
@@ -111,7 +146,10 @@ impl Lowering<'_> {
             Some(size) if size <= INLINE_BYTES && size % 8 == 0 && alignment >= 8 && is_local => {
                 fast(builder, "copy_local", void, &arguments)
             }
-            _ => runtime(builder, "__bsan_copy", void, &arguments),
+            _ => {
+                let place = self.place_provenance(builder, to);
+                runtime(builder, "__bsan_copy", void, &[&arguments[..], &[place]].concat())
+            }
         };
     }
 
@@ -144,7 +182,7 @@ impl Lowering<'_> {
         let token = lock(before, "__bsan_atomic_lock", word_type, place);
         if at.is(Opcode::LLVMStore) {
             let (value, word) = given.expect("a store has a value");
-            self.store_word(before, address, value, word);
+            self.store_word(before, address, 0, value, word);
         } else {
             let is_conditional = at.is(Opcode::LLVMAtomicCmpXchg);
             let old = after.to_word(if is_conditional { after.field(at, 0) } else { at });
@@ -161,7 +199,7 @@ impl Lowering<'_> {
                 other => other,
             };
             if let Some((value, word)) = new {
-                self.store_word(after, address, value, word);
+                self.store_word(after, address, 0, value, word);
             }
         }
         lock(after, "__bsan_atomic_unlock", module.void(), token);

@@ -3,21 +3,24 @@
 //! A word is computed only when something needs it. It travels beside its pointer in SSA form,
 //! through the thread's slots across calls, and through shadow memory when the pointer is stored.
 
+mod bytes;
 mod calls;
 mod deferred;
 mod events;
 mod globals;
 mod intercept;
+mod isolated;
 mod memory;
 mod provenance;
 mod sharing;
 mod sites;
 mod slots;
+mod unchecked;
 
 pub use intercept::keep_allocators_whole;
 
 use bsan_abi::{THREAD_SYMBOL, Thread};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use crate::ir::{Block, Builder, Module, Opcode, Position, Type, Value};
 use crate::markers::{Marker, RUNTIME_MEMORY};
@@ -86,6 +89,10 @@ struct Lowering<'a> {
     records: HashMap<Value, Value>,
     /// Those places, each with the block that fills it in.
     births: Vec<(Value, Block)>,
+    /// The pointers that writes are checked through. Any other that is written to is a slot's.
+    written: HashSet<Value>,
+    /// The blocks that may be in a loop, once something has asked.
+    looping: Option<HashSet<Block>>,
     uses_frame: bool,
 }
 
@@ -94,11 +101,14 @@ impl<'a> Lowering<'a> {
         let module = shared.module;
         remove_trivial_phis(function);
         let instructions = function.instructions();
-        let slots = slots::Slots::new(module, &instructions);
+        let slots = slots::Slots::new(module, &instructions, shared.is_rust);
         let start = Builder::before(function.body_start()).freeze(module.word(0));
         let enters = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Enter));
+        let writes = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Write));
         Self {
             scopes: enters.copied().zip(1..).collect(),
+            written: writes.map(|write| write.operand(0).base()).collect(),
+            looping: None,
             shared,
             module,
             function,
@@ -135,6 +145,9 @@ impl<'a> Lowering<'a> {
         self.remove_markers();
         self.start.erase();
         sharing::share(self.module, &self.births);
+        if is_public {
+            unchecked::sign(self.function);
+        }
         // A backtrace would lose the frame.
         self.function.add_text(Position::Function, "disable-tail-calls", "true");
         // The runtime tells frames apart by address. The rest has had its turn with the inliner.
@@ -206,11 +219,11 @@ fn fast(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Val
         let (memory, attribute) = match name {
             // It always gives the same answer, so LLVM may merge, sink or drop it.
             "global" => (0, "willreturn"),
-            "load" | "root" => (READS_RUNTIME_MEMORY, "willreturn"),
+            "load" | "root" | "is_checked" => (READS_RUNTIME_MEMORY, "willreturn"),
             // These may write to the frame.
             "guard" | "guard_allocator" | "guard_range" | "wake" | "wake_if_wildcard" => return,
             // This reads what the program has just stored.
-            "strip" => return,
+            "strip" | "copy_byte" => return,
             _ => (RUNTIME_MEMORY, "nomerge"),
         };
         function.add_number(Position::Function, "memory", memory);

@@ -47,7 +47,7 @@ impl Sites {
         let (directory, file, name, line, column) = key;
         *self.by_key.entry(key).or_insert_with(|| {
             let number = |number: u32| module.int(32).constant(number.into());
-            let site = module.add_private("bsan.site", module.record(&[number(0); 5]));
+            let site = module.add_private("bsan.site", module.record(&[number(0); 6]));
             let mut text = |text: &'static [u8]| {
                 let make = || {
                     module
@@ -66,8 +66,9 @@ impl Sites {
                 name,
                 number(line),
                 number(column),
+                number(0),
             ]));
-            site.read_only().aligned(4)
+            site.read_only().aligned(align_of::<bsan_abi::Site>() as u64)
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use super::bytes::copied_byte;
 use super::{Lowering, runtime};
 use crate::ir::{Builder, Module, Opcode, Value};
 use crate::markers::Marker;
@@ -18,7 +19,7 @@ pub struct Slots {
 }
 
 impl Slots {
-    pub fn new(module: Module, instructions: &[Value]) -> Self {
+    pub fn new(module: Module, instructions: &[Value], is_rust: bool) -> Self {
         let all: Vec<Value> = instructions.iter().copied().filter(|at| at.is_alloca()).collect();
         let is_tiny = |slot: Value| module.fixed_size(slot).is_some_and(|size| size < 8);
         Self {
@@ -27,8 +28,8 @@ impl Slots {
                 .copied()
                 .filter(|&slot| {
                     is_tiny(slot)
-                        || !may_pass(module, slot, Way::In)
-                        || !may_pass(module, slot, Way::Out)
+                        || !may_pass(module, slot, Way::In, is_rust)
+                        || !may_pass(module, slot, Way::Out, is_rust)
                 })
                 .collect(),
             has_dynamic: all.iter().any(|&slot| module.fixed_size(slot).is_none()),
@@ -77,16 +78,22 @@ enum Way {
 }
 
 /// Whether a pointer may go into the memory at an address, or come out of it.
-fn may_pass(module: Module, address: Value, way: Way) -> bool {
+fn may_pass(module: Module, address: Value, way: Way, is_rust: bool) -> bool {
     let has_words =
         |value: Value| value.integer().is_none() && !module.words(value.ty()).is_empty();
+    let copies_byte = |store: Value| is_rust && copied_byte(store).is_some();
     address.users().any(|user| match user.opcode() {
-        Some(Opcode::LLVMGetElementPtr | Opcode::LLVMPtrToInt) => may_pass(module, user, way),
+        Some(Opcode::LLVMGetElementPtr | Opcode::LLVMPtrToInt) => {
+            may_pass(module, user, way, is_rust)
+        }
         // Only a cast that exposes, which has a marker, lets such a number become a pointer again.
         Some(Opcode::LLVMICmp | Opcode::LLVMSub | Opcode::LLVMAnd) => false,
-        Some(Opcode::LLVMLoad) => way == Way::Out && has_words(user),
+        Some(Opcode::LLVMLoad) => {
+            way == Way::Out && (has_words(user) || user.users().any(copies_byte))
+        }
         Some(Opcode::LLVMStore) => {
-            user.operand(0) == address || (way == Way::In && has_words(user.operand(0)))
+            user.operand(0) == address
+                || (way == Way::In && (has_words(user.operand(0)) || copies_byte(user)))
         }
         _ if user.is_copy() => user.operand(usize::from(way == Way::Out)) == address,
         _ if user.calls_intrinsic("lifetime") || user.calls_intrinsic("memset") => false,
@@ -149,6 +156,10 @@ impl Lowering<'_> {
         }
         if ends.is_empty() {
             ends.extend(exits);
+        }
+        // Slots that shared a word would share its shadow.
+        if !self.slots.is_plain(slot) {
+            slot.aligned(slot.alignment().max(8));
         }
         let variable = self.slots.words.get(&slot).copied();
         for start in starts {

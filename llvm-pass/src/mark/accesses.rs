@@ -1,9 +1,10 @@
 //! Puts a check before everything that touches memory.
 
 use super::Body;
+use super::intrinsics::IntrinsicAccess;
 use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
-use crate::ir::{Builder, Opcode, Position, Predicate, Value};
-use crate::markers::{HARMLESS, Marker, VALUE_NOTE, VOLATILE_NOTE};
+use crate::ir::{Builder, Opcode, Position, Value};
+use crate::markers::{CONDITIONAL_NOTE, HARMLESS, Marker, VALUE_NOTE, VOLATILE_NOTE};
 use crate::names;
 
 pub fn mark(body: &Body) {
@@ -45,13 +46,21 @@ fn check(builder: &Builder, marker: Marker, address: Value, size: Value) {
 }
 
 /// A failed exchange only reads. The check must come first, because a successful one may let another
-/// thread free the memory, so the outcome is predicted.
+/// thread free the memory. So the runtime takes it for a write if it would succeed at that moment.
 fn compare_exchange(builder: &Builder, at: Value, size: Value) {
     let (address, expected) = (at.operand(0), at.operand(1));
+    if !address.ty().is_pointer() {
+        return;
+    }
     check(builder, Marker::Read, address, size);
     let current = builder.load(expected.ty(), address).aligned(at.alignment()).relaxed();
     let written = builder.select(builder.equal(current, expected), size, size.ty().zero());
-    check(builder, Marker::Write, address, written);
+    let high = match size.integer() {
+        Some(16) => builder.binary(Opcode::LLVMLShr, expected, expected.ty().constant(64)),
+        _ => size.ty().zero(),
+    };
+    Marker::Expect.emit(builder, &[builder.to_word(expected), builder.to_word(high)]);
+    Marker::Write.emit(builder, &[address, written]).set_note(CONDITIONAL_NOTE, b"");
 }
 
 fn call(body: &Body, at: Value) {
@@ -62,22 +71,11 @@ fn call(body: &Body, at: Value) {
         check(&builder, Marker::Write, at.operand(0), at.operand(2));
     } else if at.calls_intrinsic("memset") {
         check(&builder, Marker::Write, at.operand(0), at.operand(2));
-    } else if let Some(access) = VectorAccess::of(at) {
-        for (address, size) in access.lanes(&builder) {
-            check(
-                &builder,
-                if access.writes { Marker::Write } else { Marker::Read },
-                address,
-                size,
-            );
+    } else if let Some(access) = IntrinsicAccess::of(at) {
+        let marker = if access.writes { Marker::Write } else { Marker::Read };
+        for (address, size) in access.ranges(&builder) {
+            check(&builder, marker, address, size);
         }
-    } else if at.calls_intrinsic("x86.sse3.ldu.dq") || at.calls_intrinsic("x86.avx.ldu.dq") {
-        check(
-            &builder,
-            Marker::Read,
-            at.operand(0),
-            body.module.word(body.module.stored_size(at.ty())),
-        );
     } else if body.is_rust && name == "memcmp" && at.callee().is_declaration() {
         // This is how rustc compares slices, all of whose bytes must be readable.
         check(&builder, Marker::Read, at.operand(0), at.operand(2));
@@ -139,65 +137,5 @@ fn unreachable(at: Value) {
     };
     if !is_explained {
         Marker::Unreachable.emit(&Builder::before(at), &[]);
-    }
-}
-
-/// A load or store of some lanes of a vector.
-pub struct VectorAccess {
-    pub writes: bool,
-    /// One pointer to all the lanes, or a vector of pointers.
-    addresses: Value,
-    /// For the x86 gathers: a vector of indices, and their scale.
-    indices: Option<(Value, Value)>,
-    mask: Value,
-    data: Value,
-}
-
-impl VectorAccess {
-    pub fn of(at: Value) -> Option<Self> {
-        let name = at.intrinsic()?;
-        let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-        let operand = |index| at.operand(index);
-        let (writes, addresses, indices, mask, data) = if is(&["masked.load", "masked.gather"])
-            || is(&["x86.avx.maskload", "x86.avx2.maskload"])
-        {
-            (false, operand(0), None, operand(1), at)
-        } else if is(&["masked.store", "masked.scatter"]) {
-            (true, operand(1), None, operand(2), operand(0))
-        } else if is(&["x86.avx.maskstore", "x86.avx2.maskstore"]) {
-            (true, operand(0), None, operand(1), operand(2))
-        } else if is(&["x86.avx2.gather"]) {
-            (false, operand(1), Some((operand(2), operand(4))), operand(3), at)
-        } else {
-            return None;
-        };
-        data.ty().is_vector().then_some(Self { writes, addresses, indices, mask, data })
-    }
-
-    /// The address of each lane, and its size: zero if it is masked off.
-    pub fn lanes(&self, builder: &Builder) -> Vec<(Value, Value)> {
-        let module = builder.module;
-        let size = module.stored_size(self.data.ty().element());
-        let count = self.indices.map_or(u32::MAX, |(indices, _)| indices.ty().lanes());
-        let lane = |lane: u32| {
-            let address = if let Some((indices, scale)) = self.indices {
-                let index =
-                    builder.cast(Opcode::LLVMSExt, builder.lane(indices, lane), module.int(64));
-                let bytes = builder.binary(Opcode::LLVMMul, index, builder.to_word(scale));
-                builder.advance(self.addresses, bytes)
-            } else if self.addresses.ty().is_vector() {
-                builder.lane(self.addresses, lane)
-            } else {
-                builder.offset(self.addresses, u64::from(lane) * size)
-            };
-            // A lane is on if the top bit of its mask is set.
-            let mut mask = builder.lane(self.mask, lane);
-            if !mask.ty().is_integer() {
-                mask = builder.cast(Opcode::LLVMBitCast, mask, module.int(size as u32 * 8));
-            }
-            let is_on = builder.compare(Predicate::LLVMIntSLT, mask, mask.ty().zero());
-            (builder.freeze(address), builder.select(is_on, module.word(size), module.word(0)))
-        };
-        (0..self.data.ty().lanes().min(count)).map(lane).collect()
     }
 }

@@ -27,6 +27,8 @@ pub fn mark(body: &Body) {
             let assigned = Marker::Assign.emit(&Builder::after(at), &[at, word]);
             at.replace_with(assigned);
             assigned.set_operand(0, at);
+        } else if !body.is_rust && may_load_pointer_as_integer(at) {
+            Marker::Reveal.emit(&Builder::after(at), &[at]);
         }
     }
 }
@@ -40,28 +42,58 @@ fn provenance_of_cast(body: &Body) -> Provenance {
 
 /// rustc also casts to test a niche or an alignment, and clang does to subtract pointers.
 fn exposes(body: &Body, cast: Value) -> bool {
+    if !body.is_rust {
+        return !cast.name().starts_with("sub.ptr.");
+    }
     // Rust's library says so when it means to expose. Its other casts are transmutes.
-    if body.is_rust && body.is_library {
+    if body.is_library {
         return body.function.source_name() == b"expose_provenance";
     }
-    let may_subtract = !body.is_rust;
-    let is_difference = |user: Value| {
-        user.is(Opcode::LLVMSub) && user.operands().all(|side| side.is(Opcode::LLVMPtrToInt))
-    };
-    cast.is_unused() && body.is_rust
-        || !cast.users().all(|user| is_test(user, 3) || (may_subtract && is_difference(user)))
+    cast.is_unused() || !cast.users().all(|user| is_compilers_test(user, 6))
 }
 
-/// Whether the address only ends up compared with a constant, or in a panic's message.
-fn is_test(user: Value, depth: u32) -> bool {
-    let has_constant = || user.operands().any(Value::is_constant);
+/// Whether the address only ends up choosing a variant, or in the check that rustc puts before a
+/// dereference. Neither can be written in Rust: a condition in the source is always a branch.
+fn is_compilers_test(user: Value, depth: u32) -> bool {
+    use Opcode::*;
     match user.opcode() {
-        Some(Opcode::LLVMICmp) => has_constant(),
-        Some(Opcode::LLVMAnd | Opcode::LLVMAdd | Opcode::LLVMSub | Opcode::LLVMTrunc) => {
-            depth > 0 && has_constant() && user.users().all(|next| is_test(next, depth - 1))
+        Some(LLVMSelect) => true,
+        Some(LLVMICmp | LLVMAnd | LLVMXor | LLVMAdd | LLVMSub | LLVMTrunc) => {
+            depth > 0
+                && !user.is_unused()
+                && user.users().all(|next| is_compilers_test(next, depth - 1))
         }
-        _ => user.is_call() && crate::names::starts_panic(user),
+        Some(LLVMBr) => {
+            user.block().successors().any(|arm| arm.instructions().any(fails_pointer_check))
+        }
+        _ => user.calls_intrinsic("assume") || fails_pointer_check(user),
     }
+}
+
+fn fails_pointer_check(at: Value) -> bool {
+    let is_about_pointer =
+        |name: &str| name.contains("panic_misaligned_") || name.contains("panic_null_");
+    at.is_call() && crate::names::starts_panic(at) && is_about_pointer(at.callee().name())
+}
+
+/// C exposes a pointer by reading it as an integer too, through a union or after a `memcpy`. That
+/// cannot be so for a variable that only ever holds integers, and clang's atomics only move it.
+fn may_load_pointer_as_integer(at: Value) -> bool {
+    if !at.is(Opcode::LLVMLoad) || !at.ty().is_i64() || at.is_atomic() {
+        return false;
+    }
+    let address = at.operand(0);
+    let is_integer_use = |user: Value| {
+        user.calls_intrinsic("lifetime")
+            || Marker::of(user).is_some()
+            || user.access().is_some_and(|(place, ty)| place == address && ty.is_i64())
+    };
+    // Looking at every use for each load would be quadratic.
+    const MAX_USES: usize = 256;
+    let is_integer_variable = address.is_alloca()
+        && address.allocated_type().is_i64()
+        && address.users().take(MAX_USES).all(is_integer_use);
+    !is_integer_variable && !at.users().all(Value::is_atomic)
 }
 
 /// rustc passes a small struct as `i64` by way of a stack slot. Any other `i64` that cannot be

@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use super::Body;
 use super::retags::IN_MEMORY;
 use crate::ir::{Builder, Opcode, Position, Value};
-use crate::markers::{LENT, Marker, RETAGGED_SHARED, RETAGGED_UNIQUE};
+use crate::markers::{CHECKED, LENT, Marker, RETAGGED_SHARED, RETAGGED_UNIQUE};
 use crate::names;
 
 /// The size of the memory that a Rust function's parameter is lent.
@@ -144,6 +144,9 @@ fn returns_alone(call: Value) -> bool {
 fn note_retagged_arguments(call: Value) {
     let callee = call.callee();
     let is_virtual = callee.is(Opcode::LLVMLoad) && callee.has_metadata("invariant.load");
+    if is_virtual {
+        call.add(Position::Function, CHECKED);
+    }
     let is_rust = is_virtual || (callee.is_function() && names::is_rust_symbol(callee));
     if !is_rust || !super::scope::is_everything() {
         return;

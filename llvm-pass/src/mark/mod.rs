@@ -4,20 +4,23 @@
 mod accesses;
 mod assumptions;
 mod casts;
+mod cells;
 mod enums;
 mod integers;
+mod intrinsics;
 mod lending;
 mod pointees;
+mod resolvers;
 mod retags;
 mod scope;
 mod variables;
 
-pub use accesses::VectorAccess;
+pub use intrinsics::{IntrinsicAccess, may_write_unknown_bytes};
 
 use hashbrown::HashSet;
 
 use crate::ir::{Builder, Module, Opcode, Position, Value};
-use crate::markers::{Marker, PANICS};
+use crate::markers::{Marker, PANICS, UNCHECKED};
 use crate::names;
 
 /// Named metadata of a module that has been instrumented, and may come past again as bitcode.
@@ -29,18 +32,18 @@ pub fn run(module: Module) {
     }
     crate::lower::keep_allocators_whole(module);
     let is_rust = names::is_rust(module);
-    let mut layouts = retags::Layouts::default();
+    resolvers::exempt(module);
+    let mut layouts = cells::Layouts::new(module);
     let functions = module.functions();
     let panics = functions.iter().filter(|&&function| names::is_panic(function));
     panics.for_each(|function| function.add(Position::Function, PANICS));
-    let checked = functions.iter().copied().filter(|&function| is_checked(function));
-    let checked: Vec<_> =
-        checked.map(|function| (function, variables::collect(function))).collect();
-    let types = checked.iter().filter(|_| is_rust).flat_map(|(function, variables)| {
-        variables.iter().filter_map(|variable| variable.ty()).chain(function.result_debug_type())
-    });
-    let doubtful_sizes = enums::doubtful_sizes(types);
-    for (function, variables) in checked {
+    let mut doubtful_sizes = HashSet::new();
+    if is_rust {
+        doubtful_sizes = enums::doubtful_sizes(module);
+        layouts.extend_vtables();
+    }
+    for &function in functions.iter().filter(|&&function| is_checked(function)) {
+        let variables = variables::collect(function);
         let mut body = Body::new(function, is_rust, &doubtful_sizes);
         let pointees = pointees::recover(&body, &variables);
         variables::name_slots(&mut body, &variables);
@@ -61,11 +64,11 @@ pub fn run(module: Module) {
     functions.into_iter().for_each(assumptions::strip_function);
 }
 
-/// Naked functions can hold no other code, and resolvers run before the runtime has started.
+/// Naked functions can hold no other code.
 pub fn is_checked(function: Value) -> bool {
     !function.is_declaration()
         && !function.has(Position::Function, "naked")
-        && !function.users().any(Value::is_ifunc)
+        && !function.has(Position::Function, UNCHECKED)
 }
 
 /// A function, with the instructions that it had before any marker was added.
@@ -105,7 +108,7 @@ impl<'a> Body<'a> {
 }
 
 /// Replaces rustc's retags, and marks where the function's protectors and its callees' end.
-fn mark_scope(body: &mut Body, pointees: &pointees::Pointees, layouts: &mut retags::Layouts) {
+fn mark_scope(body: &mut Body, pointees: &pointees::Pointees, layouts: &mut cells::Layouts) {
     let scope = Marker::Enter.emit(&Builder::before(body.function.body_start()), &[]);
     let returns_twice =
         |at: Value| at.is_call() && at.call_has(Position::Function, "returns_twice");

@@ -3,8 +3,9 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::Body;
+use super::cells::Layouts;
 use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
-use crate::ir::{Builder, DebugType, Opcode, Value, Variable};
+use crate::ir::{Builder, DebugType, Opcode, Type, Value, Variable};
 
 /// How the size of a pointee follows from the second half of a wide pointer.
 #[derive(Clone, Copy)]
@@ -12,7 +13,7 @@ pub enum Shape {
     /// A slice that starts `offset` bytes in.
     Slice {
         offset: u64,
-        element: u64,
+        element: DebugType,
     },
     Object,
 }
@@ -134,7 +135,7 @@ fn shape_of(wide: DebugType) -> Option<Shape> {
     let name =
         ["&mut ", "&", "alloc::boxed::Box<"].iter().find_map(|p| wide.name().strip_prefix(p))?;
     if name.starts_with('[') || name == "str" || name.starts_with("str,") {
-        return Some(Shape::Slice { offset: 0, element: pointee.size() });
+        return Some(Shape::Slice { offset: 0, element: pointee });
     }
     // A slice at the end of a struct is described as an array with no size. So is an empty array,
     // but a pointer to a struct that ends in one is not wide.
@@ -144,7 +145,7 @@ fn shape_of(wide: DebugType) -> Option<Shape> {
         outer = last.base()?;
         offset += last.offset();
         if outer.is_array() && outer.size() == 0 {
-            return Some(Shape::Slice { offset, element: outer.base()?.size() });
+            return Some(Shape::Slice { offset, element: outer.base()? });
         }
     }
 }
@@ -175,14 +176,14 @@ impl Pointees {
     pub fn size(&self, builder: &Builder, retag: Value) -> Value {
         let module = builder.module;
         let Some(&(shape, extra)) = self.wide.get(&retag) else { return retag.operand(1) };
-        let beside = |ty| builder.load(ty, builder.offset(retag.operand(0), 8)).aligned(1);
+        let beside = |ty| second_half_in_memory(builder, retag, ty);
         match shape {
             Shape::Slice { offset, element } => {
                 let length = extra.unwrap_or_else(|| beside(module.int(64)));
                 if !length.ty().is_i64() {
                     return retag.operand(1);
                 }
-                let bytes = builder.binary(Opcode::LLVMMul, length, module.word(element));
+                let bytes = builder.binary(Opcode::LLVMMul, length, module.word(element.size()));
                 builder.binary(Opcode::LLVMAdd, bytes, module.word(offset))
             }
             Shape::Object => {
@@ -191,4 +192,21 @@ impl Pointees {
             }
         }
     }
+
+    /// The cell layout of a retag's pointee, if that is a whole slice or a trait object.
+    pub fn cells(&self, builder: &Builder, layouts: &mut Layouts, retag: Value) -> Option<Value> {
+        match *self.wide.get(&retag)? {
+            (Shape::Slice { offset, element }, _) => {
+                (offset == 0 && retag.operand(3).is_zero()).then(|| layouts.of_slice(element))
+            }
+            (Shape::Object, extra) => {
+                let beside = || second_half_in_memory(builder, retag, builder.module.pointer());
+                Some(layouts.of_object(builder, extra.unwrap_or_else(beside)))
+            }
+        }
+    }
+}
+
+fn second_half_in_memory(builder: &Builder, retag: Value, ty: Type) -> Value {
+    builder.load(ty, builder.offset(retag.operand(0), 8)).aligned(1)
 }

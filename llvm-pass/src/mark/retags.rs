@@ -1,11 +1,12 @@
 //! Turns rustc's retag calls into markers.
 
 use bsan_abi::RetagInfo;
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 
 use super::Body;
+use super::cells::Layouts;
 use super::pointees::Pointees;
-use crate::ir::{Builder, Location, Module, Value};
+use crate::ir::{Builder, Location, Value};
 use crate::markers::{Marker, RETAG_NOTE, VARIABLE_NOTE};
 
 pub const IN_REGISTER: &str = "__rust_retag_reg";
@@ -13,35 +14,6 @@ pub const IN_MEMORY: &str = "__rust_retag_mem";
 
 pub fn is_call_of(at: Value, name: &str) -> bool {
     at.is_call() && at.callee().name() == name
-}
-
-/// The module's [`bsan_abi::CellLayout`]s, by rustc's ranges and whether a tail may follow them.
-#[derive(Default)]
-pub struct Layouts(HashMap<(Value, bool), Value>);
-
-impl Layouts {
-    fn get(&mut self, module: Module, ranges: Value, is_sized: bool) -> Value {
-        if ranges.is_zero() {
-            return ranges;
-        }
-        *self.0.entry((ranges, is_sized)).or_insert_with(|| {
-            let bytes = ranges.initializer().and_then(Value::constant_bytes).unwrap_or_default();
-            let mut numbers: Vec<u64> =
-                bytes.as_chunks().0.iter().map(|&number| u64::from_le_bytes(number)).collect();
-            // An unsized tail is missing from the ranges, and may start within the static size.
-            if let [.., offset, length] = &mut numbers[..]
-                && !is_sized
-            {
-                *length = u64::MAX - *offset;
-            }
-            if matches!(numbers[..], [] | [0, u64::MAX]) {
-                return module.pointer().zero();
-            }
-            let words = [0, numbers.len() as u64 / 2].into_iter().chain(numbers);
-            let words: Vec<_> = words.map(|number| module.word(number)).collect();
-            module.add_private("bsan.cells", module.array(module.int(64), &words)).aligned(8)
-        })
-    }
 }
 
 /// Returns whether any of the retags is protected. The calls leave `body.instructions`.
@@ -70,7 +42,13 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
         let builder = Builder::before(call).located(place);
         let retag = |pointer, layouts: &mut Layouts| {
             let size = pointees.size(&builder, call);
-            let cells = layouts.get(module, call.operand(3), pointees.is_sized(call));
+            // The library only passes such a reference on, to code that retags what is behind it.
+            let is_shared_with_cells = !flags.has(RetagInfo::MUTABLE | RetagInfo::FREEZE);
+            let described = (is_shared_with_cells && !body.is_library)
+                .then(|| pointees.cells(&builder, layouts, call));
+            let cells = described
+                .flatten()
+                .unwrap_or_else(|| layouts.of_ranges(call.operand(3), pointees.is_sized(call)));
             let scope = if is_protected { scope } else { module.word(0) };
             let new =
                 Marker::Retag.emit(&builder, &[pointer, size, module.word(flags.0), cells, scope]);
@@ -115,5 +93,9 @@ fn may_be_of_wrong_variant(body: &Body, call: Value) -> bool {
         is_call_of(call.operand(0), IN_REGISTER) && call.previous().is_some_and(tests_operand);
     let has_doubtful_size =
         call.operand(1).integer().is_some_and(|size| body.doubtful_sizes.contains(&(size as u64)));
-    is_call_of(call, IN_REGISTER) && !is_protected && (is_repeat || has_doubtful_size)
+    is_call_of(call, IN_REGISTER)
+        && !is_protected
+        && (is_repeat
+            || has_doubtful_size
+            || super::enums::may_be_of_unseen_enum(body.module, call))
 }

@@ -31,9 +31,10 @@ pub fn run(function: Value) -> bool {
     changed |= retags::remove(&mut flow, &mut pointers);
     changed |= slots::release(&mut flow, &mut pointers);
     checks::merge(&mut flow, &mut pointers);
-    tidy::remove_idle_scopes(&mut flow);
+    tidy::remove_idle_scopes(&mut flow, &mut pointers);
     // Another definition may take the place of any other function.
-    if !changed && (function.is_local() || crate::names::is_rust_symbol(function)) {
+    let is_final = function.is_local() || crate::names::is_rust_symbol(function);
+    if !changed && is_final && crate::mark::is_checked(function) {
         family::summarise(&flow);
         effects::summarise(&flow, &mut pointers);
     }

@@ -4,6 +4,7 @@
 //! those pointers, the references and slots behind them need no nodes.
 
 use bsan_abi::Provenance;
+use hashbrown::HashSet;
 
 use super::pointers::has_no_provenance;
 use crate::ir::{Builder, Opcode, Value};
@@ -38,15 +39,46 @@ pub fn strip_message(call: Value) -> bool {
     };
     let is_plain =
         |at: &Value| !at.is_call() || at.intrinsic().is_some() || Marker::of(*at).is_some();
-    let mut stores = Vec::new();
-    for at in std::iter::successors(earlier(&call), earlier).take_while(is_plain) {
-        if at.is(Opcode::LLVMStore) {
-            stores.push(at);
-        } else if at.calls_intrinsic("lifetime.start") {
-            let into_it = stores.iter().filter(|store| store.operand(1).base() == at.operand(0));
-            into_it.for_each(|&store| strip(store, 0));
+    let making: Vec<Value> =
+        std::iter::successors(earlier(&call), earlier).take_while(is_plain).collect();
+    let mut message =
+        Message { making: making.iter().copied().chain([call]).collect(), slots: HashSet::new() };
+    let starts = making.iter().filter(|at| at.calls_intrinsic("lifetime.start"));
+    message.slots.extend(starts.map(|start| start.operand(0)));
+    while let Some(&slot) = message.slots.iter().find(|&&slot| message.is_used_otherwise(slot)) {
+        message.slots.remove(&slot);
+    }
+    for &store in making.iter().filter(|at| at.is(Opcode::LLVMStore)) {
+        if message.slots.contains(&store.operand(1).base()) {
+            strip(store, 0);
         }
     }
     (0..call.arguments().count()).for_each(|index| strip(call, index));
     changed
+}
+
+struct Message {
+    /// The panic's call, and the instructions that lead straight to it.
+    making: HashSet<Value>,
+    slots: HashSet<Value>,
+}
+
+impl Message {
+    /// Whether anything but the panic can get at a slot, as the cleanup of a guard does.
+    fn is_used_otherwise(&self, slot: Value) -> bool {
+        let mut derived = vec![slot];
+        while let Some(address) = derived.pop() {
+            for user in address.users().filter(|user| !user.calls_intrinsic("lifetime")) {
+                let is_moved = (user.is(Opcode::LLVMStore) && user.operand(0) == address)
+                    || (user.is_copy() && user.operand(1) == address);
+                let target = || user.operand(usize::from(!user.is_copy())).base();
+                if !self.making.contains(&user) || (is_moved && !self.slots.contains(&target())) {
+                    return true;
+                }
+                derived
+                    .extend((user.ty().is_pointer() && !user.is(Opcode::LLVMLoad)).then_some(user));
+            }
+        }
+        false
+    }
 }

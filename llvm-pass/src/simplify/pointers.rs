@@ -62,6 +62,11 @@ impl Pointers {
         self.source(flow, pointer, true)
     }
 
+    /// As [`Self::allocation`], but it looks through no merge: one of those may have no provenance.
+    pub fn certain_allocation(&self, pointer: Value) -> Value {
+        self.strip(pointer, true)
+    }
+
     fn strip(&self, mut value: Value, retags: bool) -> Value {
         loop {
             value = match value.opcode() {

@@ -40,7 +40,9 @@ pub fn remove(flow: &mut Flow, pointers: &mut Pointers) -> bool {
 
 /// Whether its read would take too many checks.
 pub fn is_scattered(retag: Retag) -> bool {
-    !retag.is_unique() && !retag.cells().is_zero() && plain_ranges(retag).len() > MAX_PLAIN_RANGES
+    !retag.is_unique()
+        && !retag.cells().is_zero()
+        && plain_ranges(retag).is_none_or(|ranges| ranges.len() > MAX_PLAIN_RANGES)
 }
 
 /// An ancestor that forbids whatever an event outside its own family would make the retag forbid.
@@ -331,18 +333,19 @@ pub fn emit_read_of(builder: &Builder, retag: Retag) -> Vec<Value> {
         return vec![Marker::Reborrow.emit(builder, &[parent, size])];
     }
     let mut checks = vec![Marker::Span.emit(builder, &[parent, size])];
-    for (start, end) in if retag.is_all_cell() { Vec::new() } else { plain_ranges(retag) } {
+    for (start, end) in plain_ranges(retag).unwrap_or_default() {
         let (pointer, size) = (builder.offset(parent, start), builder.module.word(end - start));
         checks.push(Marker::Reborrow.emit(builder, &[pointer, size]));
     }
     checks
 }
 
-/// The bytes of a shared reference with a cell layout that lie in no cell.
-fn plain_ranges(retag: Retag) -> Vec<(u64, u64)> {
-    let layout = retag.cells().initializer().expect("a layout is defined in its module");
+/// The bytes of a shared reference that lie in no cell, if its layout is known and does not repeat.
+fn plain_ranges(retag: Retag) -> Option<Vec<(u64, u64)>> {
+    let layout = retag.cells().is_global_variable().then(|| retag.cells().initializer())??;
     let number = |index| Some(layout.element(index)?.integer()? as u64);
-    let numbers: Vec<u64> = (2..).map_while(number).collect();
+    number(2).filter(|&period| period == 0)?;
+    let numbers: Vec<u64> = (3..).map_while(number).collect();
     // A dynamic size belongs to a tail, which the last range covers.
     let size = retag.size().integer().unwrap_or(0) as u64;
     let (mut plain, mut start) = (Vec::new(), 0);
@@ -350,5 +353,5 @@ fn plain_ranges(retag: Retag) -> Vec<(u64, u64)> {
         plain.extend((start < offset).then_some((start, offset)));
         start = offset.saturating_add(length);
     }
-    plain
+    Some(plain)
 }

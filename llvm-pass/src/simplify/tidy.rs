@@ -4,6 +4,7 @@ use bsan_abi::Provenance;
 use bsan_abi::memory::NULL_PAGE_END;
 
 use super::flow::{Flow, Kind, Step};
+use super::pointers::Pointers;
 use super::slots::is_plainly_within;
 use crate::ir::{Builder, Opcode, Value};
 use crate::markers::{Marker, RETAG_NOTE, Retag};
@@ -24,6 +25,14 @@ pub fn fold_markers(function: Value) -> bool {
                 module.base_and_offset(at.operand(0)) == module.base_and_offset(at.operand(1))
             }
             Marker::Expose => super::pointers::has_no_provenance(at.operand(0)),
+            // Whatever made any other integer has exposed what it was made of.
+            Marker::Reveal => {
+                use Opcode::*;
+                !matches!(
+                    at.operand(0).opcode(),
+                    Some(LLVMLoad | LLVMPtrToInt | LLVMPHI | LLVMSelect)
+                )
+            }
             Marker::Within => {
                 let length = at.operand(3).integer().expect("the length is constant") as u64;
                 is_plainly_within(module, at.operand(0), at.operand(1), at.operand(2), length)
@@ -111,7 +120,10 @@ fn overwritten_by(store: Value) -> Option<Value> {
     })
 }
 
-pub fn remove_idle_scopes(flow: &mut Flow) {
+pub fn remove_idle_scopes(flow: &mut Flow, pointers: &mut Pointers) {
+    let has_protectors = flow.events.iter().any(|event| {
+        event.kind == Kind::Marker(Marker::Retag) && Retag(event.at).scope().is_some()
+    });
     for event in (0..flow.events.len()).rev() {
         let at = flow.events[event].at;
         let is_idle = match flow.events[event].kind {
@@ -123,7 +135,12 @@ pub fn remove_idle_scopes(flow: &mut Flow) {
             Kind::Marker(Marker::Caught) => {
                 flow.walk_on(event, false, |later| match flow.events[later].kind {
                     Kind::Marker(Marker::Caught) => Step::Stop,
-                    Kind::Removed | Kind::Store | Kind::End | Kind::Marker(Marker::SlotEnd) => {
+                    Kind::Removed | Kind::Store => Step::Continue,
+                    // The end of a slot would meet the protectors of the calls that were abandoned.
+                    Kind::End | Kind::Marker(Marker::SlotEnd)
+                        if !has_protectors
+                            && pointers.is_private(flow, flow.events[later].at.operand(0)) =>
+                    {
                         Step::Continue
                     }
                     _ => Step::Fail,

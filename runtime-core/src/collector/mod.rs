@@ -9,6 +9,7 @@
 //!
 //! A word that is overlooked becomes unknown provenance: a missed report, never a false one.
 
+mod coroutines;
 mod roots;
 mod threads;
 
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use bsan_abi::{Provenance, Thread};
+pub use coroutines::{STACKS, add_stack};
 pub use threads::{THREADS, forget_other_threads, register, unregister};
 
 use crate::local::{Local, NODE_COST};
@@ -53,6 +55,8 @@ pub struct Pace {
     record: Option<std::sync::Arc<threads::Record>>,
     swept: usize,
     live_slots: usize,
+    /// The ends of the coroutines' stacks that it has run on since its last collection.
+    visited_stacks: Vec<usize>,
 }
 
 impl Pace {
@@ -68,6 +72,34 @@ pub fn next_credit(stack_words: usize) -> isize {
         Some(0) => isize::MAX,
         Some(interval) => (interval - 1).try_into().unwrap_or(isize::MAX),
     }
+}
+
+/// The thread may be about to go to another stack.
+pub fn note_stack_left(thread: &Thread, local: &mut Local, stack_pointer: usize) {
+    if !local.large_slots.is_own_frame(thread, stack_pointer) {
+        local.pace.visited_stacks.extend(coroutines::note_left(stack_pointer, local.nursery));
+    } else if let Some(record) = &local.pace.record {
+        record.note_depth(stack_pointer);
+    }
+}
+
+/// Returns the words scanned.
+fn mark_stacks(thread: &Thread, local: &mut Local, cycle: u64) -> usize {
+    let (stack_pointer, mut words) = roots::mark_own(thread);
+    if !thread.is_on_stack(stack_pointer) {
+        words += coroutines::mark_running(stack_pointer);
+    }
+    if !local.pace.visited_stacks.is_empty() {
+        words += coroutines::mark_left(local.pace.visited_stacks.drain(..));
+    }
+    if let Some(record) = &local.pace.record {
+        match local.large_slots.is_own_frame(thread, stack_pointer) {
+            true => record.note_depth(stack_pointer),
+            false => words += record.scan_from_last_depth(),
+        }
+        record.note_scanned(cycle);
+    }
+    words
 }
 
 /// `held` is a word that the caller is about to return.
@@ -87,10 +119,7 @@ pub fn collect(thread: &Thread, local: &mut Local, held: Provenance) {
 
     let cycle = CYCLE.load(Acquire);
     pool::mark(held.0);
-    let (stack_pointer, stack_words) = roots::mark_own(thread);
-    if let Some(record) = &local.pace.record {
-        record.note_scan(cycle, stack_pointer);
-    }
+    let stack_words = mark_stacks(thread, local, cycle);
     sweep_young(local);
     forget_dead_slots(local);
     local.credit = next_credit(stack_words);
@@ -98,10 +127,11 @@ pub fn collect(thread: &Thread, local: &mut Local, held: Provenance) {
     if let Some(major) = &mut major
         && let Some(done) = major.take_if(|major| threads::are_all_scanned(cycle, major))
     {
+        let scanned = done.shadow_slots + coroutines::mark_all();
         let live = sweep_old(local);
         // Each promotion pays for a constant share of the next collection.
         PROMOTED.store(0, Relaxed);
-        PROMOTION_LIMIT.store(MIN_PROMOTIONS.max(live / 2 + done.shadow_slots / 32), Relaxed);
+        PROMOTION_LIMIT.store(MIN_PROMOTIONS.max(live / 2 + scanned / 32), Relaxed);
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bsan_abi::Thread;
 
-use super::{CYCLE, Major, roots};
+use super::{CYCLE, Major, coroutines, roots};
 use crate::local::Local;
 use crate::lock::Lock;
 
@@ -62,12 +62,19 @@ pub fn forget_other_threads(local: Option<&Local>) {
 }
 
 impl Record {
-    pub fn note_scan(&self, cycle: u64, stack_pointer: Option<usize>) {
-        match stack_pointer {
-            Some(address) => self.mapped_from.store(address, Relaxed),
-            None => self.scan_from(self.mapped_from.load(Relaxed)),
-        }
+    pub fn note_depth(&self, stack_pointer: usize) {
+        self.mapped_from.store(stack_pointer, Relaxed);
+    }
+
+    pub fn note_scanned(&self, cycle: u64) {
         self.scanned.store(cycle, Release);
+    }
+
+    /// For a thread that may be on another stack. Returns the words scanned.
+    pub fn scan_from_last_depth(&self) -> usize {
+        let address = self.mapped_from.load(Relaxed);
+        self.scan_from(address);
+        (self.stack.end - address) / 8
     }
 
     fn scan_from(&self, address: usize) {
@@ -96,8 +103,14 @@ impl Record {
         // The call's number, its six arguments, the stack pointer and the program counter.
         let stack_pointer =
             usize::from_str_radix(call.split_whitespace().nth(7)?.strip_prefix("0x")?, 16).ok()?;
-        let is_own = self.stack.contains(&stack_pointer);
-        self.scan_from(if is_own { stack_pointer } else { self.mapped_from.load(Relaxed) });
+        let last_depth = self.mapped_from.load(Relaxed);
+        if self.stack.contains(&stack_pointer) {
+            // It may be on a coroutine's stack within its own.
+            self.scan_from(stack_pointer.min(last_depth));
+        } else {
+            self.scan_from(last_depth);
+            coroutines::mark_running(stack_pointer);
+        }
         (self.run_time() == Some(before)).then_some(())
     }
 }
@@ -112,7 +125,7 @@ pub fn are_all_scanned(cycle: u64, major: &mut Major) -> bool {
         if may_ask && record.scan_if_asleep().is_some() {
             record.scanned.fetch_max(cycle, Release);
         } else if may_ask && major.started.elapsed() > PATIENCE {
-            record.scan_from(record.mapped_from.load(Relaxed));
+            record.scan_from_last_depth();
         } else {
             are_all = false;
         }

@@ -1,14 +1,16 @@
 //! Reads, writes and pointer arithmetic that the inline caches did not cover.
 
-use bsan_abi::entry::Extent;
+use std::ptr::with_exposed_provenance;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
 use bsan_abi::{Provenance, Site, Thread};
 
-use super::{Attempt, Outcome, enter, local_of, place_of, run, vacancy, while_busy};
+use super::{Attempt, Outcome, local_of, place_of, run, vacancy, while_busy};
 use crate::local::Local;
-use crate::node::{Id, flag};
+use crate::node::Id;
 use crate::tree::{Mark, Tree, Verdict, state};
 use crate::violation::{Action, Problem};
-use crate::{watch, wildcard};
+use crate::watch;
 
 #[inline(always)]
 fn access_through<const WRITE: bool>(
@@ -47,9 +49,14 @@ fn access<const WRITE: bool>(address: usize, size: usize, word: Provenance, site
             address,
             size,
         );
+        let is_off =
+            || WRITE && site.addr() & Site::CONDITIONAL != 0 && would_fail(thread, attempt);
         let Some((tree, via)) = Tree::of(word) else {
-            return access_untagged::<WRITE>(local, word, attempt);
+            return access_untagged::<WRITE>(local, word, attempt, is_off);
         };
+        if is_off() {
+            return Ok(());
+        }
         access_through::<WRITE>(&tree, local, via, attempt)
             .or_else(|problem| attempt.fail_in(&tree, Some(via), problem))?;
         if tree.is_watched() {
@@ -62,16 +69,33 @@ fn access<const WRITE: bool>(address: usize, size: usize, word: Provenance, site
     });
 }
 
+/// Whether a compare-exchange would now fail, and only read. The caller holds the allocation's lock, so
+/// a thread that changes the value later also makes its next reference later.
+#[inline(never)]
+fn would_fail(thread: &Thread, attempt: Attempt) -> bool {
+    let expected = thread.expected.each_ref().map(|half| half.get().to_le_bytes());
+    let differs = |(offset, &byte): (usize, &u8)| {
+        // SAFETY: checked code has just loaded these bytes.
+        unsafe { &*with_exposed_provenance::<AtomicU8>(attempt.address + offset) }.load(Relaxed)
+            != byte
+    };
+    expected.as_flattened().iter().take(attempt.size).enumerate().any(differs)
+}
+
 #[inline(never)]
 fn access_untagged<const WRITE: bool>(
     local: &mut Local,
     word: Provenance,
     attempt: Attempt,
+    is_off: impl Fn() -> bool,
 ) -> Outcome {
     attempt.check_untracked(local, word)?;
     if word == Provenance::WILDCARD {
         attempt.as_wildcard(local, |tree, local| {
             let bytes = tree.locate(attempt.address, attempt.size)?;
+            if is_off() {
+                return Ok(());
+            }
             tree.access_wildcard(
                 local,
                 bytes,
@@ -123,7 +147,10 @@ extern "C" fn __bsan_write(address: usize, size: usize, pointer: Provenance, sit
     if node.has_written(address, size) && node.word() == pointer {
         return;
     }
-    if node.root().has_state(state::WINDOW_OPEN) && size != 0 {
+    if node.root().has_state(state::WINDOW_OPEN)
+        && size != 0
+        && site.addr() & Site::CONDITIONAL == 0
+    {
         in_window(address, size, pointer, site);
     } else {
         write(address, size, pointer, site);
@@ -164,46 +191,4 @@ extern "C" fn __bsan_offset(from: usize, to: usize, pointer: Provenance, site: *
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_fault(_code: u64, site: *const Site) {
     run(|thread, _| Attempt::new(thread, Action::Read, site, 0, 0).fail(Problem::Unreachable));
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __bsan_expose(address: usize, pointer: Provenance) {
-    run(|_, local| {
-        wildcard::expose(local, address, pointer);
-        Ok(())
-    });
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __bsan_cast_back(pointer: Provenance) -> Provenance {
-    let node = Id::of(pointer);
-    let is_alone =
-        || node.is(flag::ROOT) && node.older.get() == Id::NONE && !node.has_state(state::DEAD);
-    if !pointer.names_node() || is_alone() {
-        return pointer;
-    }
-    enter(|_, _| {
-        let has_rivals = Tree::of(pointer).is_some_and(|(tree, node)| tree.has_rivals(node));
-        Ok(if has_rivals { Provenance::WILDCARD } else { pointer })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __bsan_escape(address: usize, pointer: Provenance) -> Extent {
-    let mut extent = Extent::default();
-    run(|_, _| {
-        let tagged = Tree::of(pointer).map(|(tree, via)| (tree, via.is_frozen()));
-        let found = tagged.or_else(|| Some((Tree::of(crate::heap::block_at(address)?)?.0, false)));
-        let found = found.or_else(|| Some((wildcard::allocation_at(address)?, false)));
-        if let Some((tree, is_frozen)) = found.filter(|(tree, _)| !tree.state().has(state::DEAD)) {
-            tree.state().insert(state::ESCAPED);
-            if !is_frozen && !tree.state().has(state::READ_ONLY) {
-                extent = Extent { start: tree.start(), size: tree.size() };
-            } else {
-                crate::stale::note_shown(tree, address);
-            }
-        }
-        Ok(())
-    });
-    extent
 }

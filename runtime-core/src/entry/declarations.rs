@@ -33,7 +33,7 @@ fn declare(
     storage: Storage,
     protect: impl FnOnce(&Tree, &mut Local, Id) -> Verdict<Option<Id>>,
 ) -> Outcome<Provenance> {
-    let Attempt { event, address, size } = attempt;
+    let Attempt { event, address, size, .. } = attempt;
     // Exposing the part, or showing it to unchecked code, would not tell its owner.
     wildcard::expose(local, address, outer);
     let (owner, via) = allocation_of(address, outer).unzip();

@@ -1,6 +1,7 @@
 //! The beginnings and ends of allocations.
 
-use bsan_abi::entry::{Family, Request};
+use bsan_abi::entry::{self, Family, HeapBlock, Request};
+use bsan_abi::memory::CARD_SHIFT;
 use bsan_abi::{Provenance, Site, Thread};
 
 use super::references::release_within;
@@ -9,19 +10,33 @@ use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{self, Tree, state};
 use crate::violation::{Action, Place, Problem, Storage, Violation};
-use crate::{end_allocation, globals, heap};
+use crate::{collector, end_allocation, globals, heap, wildcard};
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_slot_begin(address: usize, size: usize, site: *const Site) -> Provenance {
     enter(|thread, local| {
-        let word =
-            tree::begin(local, address..address + size, Storage::Stack, 0, place_of(thread, site))
-                .word();
-        if thread.is_on_stack(address) {
-            local.slots.push(word);
+        let bytes = address..address + size;
+        let root = tree::begin(local, bytes.clone(), Storage::Stack, 0, place_of(thread, site));
+        if local.large_slots.is_own_frame(thread, address) {
+            local.slots.push(root.word());
+            local.large_slots.begin(bytes);
+        } else {
+            begin_on_other_stack(root);
         }
-        Ok(word)
+        Ok(root.word())
     })
+}
+
+/// A coroutine may be abandoned, so that the slot never ends, and an address would still lead to it.
+/// And nothing may have said that its page is a stack, where checked code sets no card.
+#[inline(never)]
+fn begin_on_other_stack(root: Id) {
+    const PAGE: usize = 1 << CARD_SHIFT;
+    Tree::lock(root).state().insert(state::LOOSE);
+    for page in (root.bytes().start / PAGE * PAGE..root.bytes().end).step_by(PAGE) {
+        // SAFETY: it only sets the card.
+        unsafe { entry::__bsan_stored(page, Provenance::UNKNOWN, Provenance::OWN_PLACE) };
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -39,6 +54,7 @@ extern "C" fn __bsan_slot_end(slot: Provenance, site: *const Site) {
                 problem,
             )
         });
+        local.large_slots.end(root.bytes());
         // The program may carry on after a report.
         end_allocation(&tree, local, place_of(thread, site));
         outcome
@@ -52,6 +68,7 @@ pub(super) fn end_slots_below(local: &mut Local, address: usize, place: Place) {
             if tree.start() >= address {
                 return;
             }
+            local.large_slots.end(tree.root.bytes());
             end_allocation(&tree, local, place);
         }
         local.slots.pop();
@@ -59,16 +76,47 @@ pub(super) fn end_slots_below(local: &mut Local, address: usize, place: Place) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __bsan_caught(frame: usize, scope: u32, stack_pointer: usize) {
+extern "C" fn __bsan_caught(frame: usize, scope: u32, stack_pointer: usize) -> bool {
     if Thread::current().busy.get() {
         absence::warn_if_stranded();
     }
+    let mut is_elsewhere = false;
     run(|thread, local| {
-        if thread.is_on_stack(frame) {
+        // A program may change stacks with `setjmp`, whose first return comes here too.
+        collector::note_stack_left(thread, local, stack_pointer);
+        is_elsewhere = !local.large_slots.is_own_frame(thread, frame);
+        if !is_elsewhere {
             let place = place_of(thread, std::ptr::null());
             release_within(local, frame, u64::from(scope) + 1, place);
             end_slots_below(local, stack_pointer, place);
         }
+        Ok(())
+    });
+    is_elsewhere
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_stack_made(start: usize, size: usize) {
+    run(|_, _| {
+        collector::add_stack(start..start.saturating_add(size));
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_stack_left(stack_pointer: usize) {
+    run(|thread, local| {
+        collector::note_stack_left(thread, local, stack_pointer);
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_unmapped(start: usize, size: usize) {
+    run(|thread, local| {
+        let bytes = start..start.saturating_add(size);
+        wildcard::loosen_all_in(bytes.clone());
+        globals::end_all_in(local, bytes, place_of(thread, std::ptr::null()));
         Ok(())
     });
 }
@@ -141,8 +189,12 @@ extern "C" fn __bsan_heap_check(
     pointer: Provenance,
     request: &Request,
     site: *const Site,
-) {
-    run(|thread, local| block_to_free(thread, local, address, pointer, request, site).map(drop));
+) -> HeapBlock {
+    let mut block = HeapBlock { owner: Provenance::UNKNOWN, size: 0 };
+    with_block_to_free(address, pointer, request, site, |tree, _, _| {
+        block = HeapBlock { owner: tree.root.word(), size: tree.size() };
+    });
+    block
 }
 
 #[unsafe(no_mangle)]
@@ -151,25 +203,51 @@ extern "C" fn __bsan_heap_end(
     pointer: Provenance,
     request: &Request,
     site: *const Site,
-) {
+) -> usize {
+    let mut size = 0;
+    with_block_to_free(address, pointer, request, site, |tree, local, place| {
+        size = tree.size();
+        heap::end(tree, local, place);
+    });
+    size
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_heap_retire(owner: Provenance, site: *const Site) {
     run(|thread, local| {
-        let place = place_of(thread, site);
-        let block = block_to_free(thread, local, address, pointer, request, site)
-            .inspect_err(|violation| end_despite(violation, local, place))?;
-        if let Some(tree) = block {
-            heap::end(&tree, local, place);
+        if let Some((tree, _)) = Tree::of(owner).filter(|(tree, _)| !tree.state().has(state::DEAD))
+        {
+            heap::end(&tree, local, place_of(thread, site));
         }
         Ok(())
     });
 }
 
-/// If the program carries on after the report, the block is freed all the same.
+/// If the program carries on after a report, the block is freed all the same.
+#[inline(always)]
+fn with_block_to_free(
+    address: usize,
+    pointer: Provenance,
+    request: &Request,
+    site: *const Site,
+    action: impl FnOnce(&Tree, &mut Local, Place),
+) {
+    run(|thread, local| {
+        let (block, outcome) = match block_to_free(thread, local, address, pointer, request, site) {
+            Ok(block) => (block, Ok(())),
+            Err(violation) => (block_despite(&violation), Err(violation)),
+        };
+        if let Some(tree) = block {
+            action(&tree, local, place_of(thread, site));
+        }
+        outcome
+    });
+}
+
 #[cold]
 #[inline(never)]
-fn end_despite(violation: &Violation, local: &mut Local, place: Place) {
+fn block_despite(violation: &Violation) -> Option<Tree> {
     let block =
         heap::block_at(violation.address).filter(|_| violation.problem != Problem::Dangling);
-    if let Some((tree, _)) = block.and_then(Tree::of) {
-        heap::end(&tree, local, place);
-    }
+    Some(Tree::of(block?)?.0)
 }

@@ -4,6 +4,7 @@ mod absence;
 mod accesses;
 mod declarations;
 mod deferred;
+mod escapes;
 mod lifetimes;
 mod process;
 mod references;
@@ -18,7 +19,7 @@ use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{Tree, Verdict};
 use crate::violation::{Action, Event, Place, Problem, Violation};
-use crate::wildcard::{self, Target};
+use crate::wildcard::{self, Target, walks};
 use crate::{collector, report, stale, system};
 
 /// What an entry point found.
@@ -101,6 +102,8 @@ struct Attempt {
     event: Event,
     address: usize,
     size: usize,
+    /// See [`Site::ISOLATED`].
+    is_isolated: bool,
 }
 
 impl Attempt {
@@ -114,12 +117,13 @@ impl Attempt {
         size: usize,
     ) -> Self {
         let action = if site.addr() & Site::REBORROW != 0 { Action::Retag } else { action };
-        Self { event: Event { action, place: place_of(thread, site) }, address, size }
+        let is_isolated = site.addr() & Site::ISOLATED != 0;
+        Self { event: Event { action, place: place_of(thread, site) }, address, size, is_isolated }
     }
 
     #[cold]
     fn fail<T>(self, problem: Problem) -> Outcome<T> {
-        let Self { event, address, size } = self;
+        let Self { event, address, size, .. } = self;
         Err(Box::new(Violation {
             problem,
             event,
@@ -136,7 +140,7 @@ impl Attempt {
     #[cold]
     #[inline(never)]
     fn fail_in(self, tree: &Tree, via: Option<Id>, problem: Box<Problem>) -> Outcome {
-        if stale::excuses(tree, via, &problem, self.address) {
+        if stale::excuses(tree, via, &problem, self.address, self.event.place) {
             return Ok(());
         }
         Err(Box::new(tree.violation(via, *problem, self.event, self.address, self.size)))
@@ -148,11 +152,34 @@ impl Attempt {
         local: &mut Local,
         check: impl FnOnce(&Tree, &mut Local) -> Verdict<T>,
     ) -> Outcome<Option<T>> {
-        let Self { event, address, size } = self;
+        let Self { event, address, size, is_isolated } = self;
+        if !walks::may_be_walk(event.action, address, size) {
+            return self.in_target(local, check);
+        }
+        let is_step = walks::is_step(size, is_isolated);
+        if is_step && local.walks_stack {
+            return Ok(None);
+        }
+        let outcome = match self.in_target(local, check) {
+            Err(violation) if walks::explains(&violation, is_step) => Ok(None),
+            outcome => outcome,
+        };
+        local.walks_stack |= is_step && matches!(outcome, Ok(None));
+        outcome
+    }
+
+    #[inline(always)]
+    fn in_target<T>(
+        self,
+        local: &mut Local,
+        check: impl FnOnce(&Tree, &mut Local) -> Verdict<T>,
+    ) -> Outcome<Option<T>> {
+        let Self { event, address, .. } = self;
         match wildcard::target(local, address) {
-            Target::Listed(tree) => check(&tree, local)
-                .map(Some)
-                .map_err(|problem| Box::new(tree.violation(None, *problem, event, address, size))),
+            Target::Listed(tree) => match check(&tree, local) {
+                Ok(result) => Ok(Some(result)),
+                Err(problem) => self.fail_in(&tree, None, problem).map(|()| None),
+            },
             Target::Unlisted => {
                 match system::unnoticed(|| wildcard::unlisted::judge(address, event.place)) {
                     Some((problem, allocation)) => self.fail(problem).map_err(|mut violation| {

@@ -10,7 +10,9 @@ use super::{absence, local_of, run, while_busy};
 use crate::local::Local;
 use crate::lock::{self, RawLock};
 use crate::violation::Place;
-use crate::{allocator, collector, declared, globals, options, pool, report, watch, wildcard};
+use crate::{
+    allocator, collector, declared, globals, options, pool, report, stale, watch, wildcard,
+};
 
 /// # Safety
 /// `environment` is null, or an array of C strings that ends with null.
@@ -81,16 +83,18 @@ extern "C" fn __bsan_goes_unchecked() {
 }
 
 /// In the order in which they nest. An allocation's own lock is dealt with when it is next taken.
-fn global_locks() -> [&'static RawLock; 9] {
+fn global_locks() -> [&'static RawLock; 11] {
     [
         &collector::MAJOR.raw,
         &collector::THREADS.raw,
+        &collector::STACKS.raw,
         &globals::GLOBALS.raw,
         &wildcard::EXPOSED.raw,
         &pool::SPARE.raw,
         &declared::PARTS.raw,
         &watch::TRACES.raw,
         &watch::ARRIVALS.raw,
+        &stale::SEARCHES.raw,
         &allocator::SHARED.raw,
     ]
 }

@@ -160,7 +160,7 @@ pub(super) fn may_protect(
     info: RetagInfo,
     frame: usize,
 ) -> bool {
-    thread.is_on_stack(frame)
+    local.large_slots.is_own_frame(thread, frame)
         && !(makes_frozen(info) && parent.is_frozen() && is_held(local, parent))
 }
 
@@ -188,6 +188,7 @@ fn attempt(new: NewReference) -> Attempt {
         event: Event { action: Action::Retag, place: new.place },
         address: new.address,
         size: new.size,
+        is_isolated: new.info.has(RetagInfo::MUTABLE),
     }
 }
 
@@ -290,8 +291,9 @@ extern "C" fn __bsan_leave(frame: usize, scope: u32, site: *const Site) {
     let thread = Thread::current();
     let ends_any = |local: &mut Local| {
         local.protectors.last().is_some_and(|newest| is_within(newest, frame, scope.into()))
+            && local.large_slots.is_own_frame(thread, frame)
     };
-    if !thread.busy.get() && local_of(thread).is_some_and(ends_any) && thread.is_on_stack(frame) {
+    if !thread.busy.get() && local_of(thread).is_some_and(ends_any) {
         release(frame, scope, site);
     }
 }

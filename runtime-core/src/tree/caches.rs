@@ -25,7 +25,9 @@ impl Id {
     #[inline(always)]
     fn exclude_writes(self, hole: &Range<usize>) -> bool {
         let start = self.writes.get().start;
-        if hole.start < start.saturating_add(LEAF) && start < hole.end.saturating_add(LEAF) {
+        // The mask is of the leaf where the range starts, so it goes too if a hole may move the start.
+        let reach = self.writes.get().end.max(start.saturating_add(LEAF));
+        if hole.start < reach && start < hole.end.saturating_add(LEAF) {
             self.more_writes.store(0, Relaxed);
         }
         self.writes.exclude(hole)

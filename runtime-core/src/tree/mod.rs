@@ -290,13 +290,14 @@ impl Tree {
             || (self.existing_history().is_none() && self.sole_owner().is_some())
     }
 
-    /// The history of a live allocation, if any byte has been written since its first retag.
+    /// The history, if the allocation is live and any byte has been written since its first retag.
     ///
     /// The reference is not tied to `self`, so that the rest of the tree stays usable. No caller
     /// holds two, or keeps one past the lock or the allocation's end.
     #[inline(always)]
     fn existing_history<'a>(&self) -> Option<&'a mut History> {
         let address = self.root.allocation().history_or_end.get();
+        let address = if self.state().has(state::DEAD) { 0 } else { address };
         // SAFETY: the address is zero or came from a box, and the lock is held.
         unsafe { std::ptr::with_exposed_provenance_mut::<History>(address).as_mut() }
     }

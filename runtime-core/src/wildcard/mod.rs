@@ -6,6 +6,7 @@
 mod recent;
 mod strangers;
 pub mod unlisted;
+pub mod walks;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -122,6 +123,19 @@ pub fn forget(tree: &Tree, place: Place) {
         recent::note_change();
         unlisted::remember(&mut registry.ended, tree, place);
     }
+}
+
+/// For memory that is gone although its allocations have not ended.
+pub fn loosen_all_in(bytes: Range<usize>) {
+    let gone: Vec<_> = EXPOSED.lock().overlapping(bytes).map(|(_, root)| root).collect();
+    gone.into_iter().filter_map(live_tree).for_each(|tree| tree.loosen());
+}
+
+/// Whether an address lies in a live, exposed allocation.
+pub fn is_in_allocation(local: &Local, address: usize) -> bool {
+    let last = local.last_wildcard_root;
+    (last.is(flag::ROOT) && !last.has_state(state::DEAD) && last.bytes().contains(&address))
+        || EXPOSED.lock().overlapping(address..address.saturating_add(1)).next().is_some()
 }
 
 /// The live, exposed allocation that holds an address.

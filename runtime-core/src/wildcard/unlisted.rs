@@ -16,7 +16,7 @@ use super::{EXPOSED, live_tree, strangers};
 use crate::node::flag;
 use crate::tree::{Tree, UNCHECKED_WILDCARDS, state};
 use crate::violation::{Allocation, Place, Problem, Storage};
-use crate::{pool, report};
+use crate::{pool, report, stale};
 
 const MAX_ENDED: usize = 1024;
 /// glibc may give a larger block a mapping of its own, whose addresses anything can take later.
@@ -70,14 +70,14 @@ pub fn judge(address: usize, place: Place) -> Option<(Problem, Allocation)> {
                 && !strangers::any_in(root.bytes());
             let allocation = is_private.then(|| tree.describe_allocation())?;
             drop(tree);
-            is_rust_only(&allocation, place)
+            (is_rust_only(&allocation, place) && !stale::may_have_exposed(root, place))
                 .then_some((Problem::NotExposed { cause: None }, allocation))
         }
         _ => None,
     }
 }
 
-/// C may turn a pointer into an integer without a cast, through a union or `memcpy`.
+/// C may turn a pointer into an integer a byte at a time, which exposes nothing.
 fn is_rust_only(allocation: &Allocation, used: Place) -> bool {
     let is_rust = |place| afford(FILE_COST).is_some() && report::is_in_rust(place);
     match allocation.storage {

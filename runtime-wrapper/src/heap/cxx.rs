@@ -12,6 +12,7 @@ use bsan_abi::entry::{Family, Request};
 use super::{begin, end};
 use crate::call::checked_function;
 use crate::pointer::Pointer;
+use crate::shadow;
 
 /// Every form can be called like this, because spare argument registers are ignored.
 type Operator = unsafe extern "C" fn(usize, usize, usize) -> usize;
@@ -63,14 +64,14 @@ unsafe fn new(family: Family, size: usize, rest: [usize; 2], original: usize) ->
     }
 }
 
-/// The operator's own call of `free` finds no block left to end, and clears the shadow.
+/// The operator's own call of `free` finds no block left to end.
 ///
 /// # Safety
 /// `original` must be a form of `operator delete` that takes these arguments.
 #[inline(always)]
 unsafe fn delete(family: Family, block: Pointer, rest: [usize; 2], original: usize) {
     if !block.is_null() {
-        end(block, &Request { size: 0, align: 0, family });
+        shadow::discard(block.address, end(block, &Request { size: 0, align: 0, family }));
     }
     // SAFETY: the caller's promise.
     unsafe { transmute::<usize, Operator>(original)(block.address, rest[0], rest[1]) };

@@ -1,4 +1,4 @@
-//! The `malloc` family, interposed over glibc's allocator.
+//! The `malloc` family, interposed over the process's allocator.
 
 use core::ffi::c_void;
 use core::hint::black_box;
@@ -6,20 +6,13 @@ use core::hint::black_box;
 use bsan_abi::entry::{self, Family, Request};
 use bsan_abi::{Provenance, Thread};
 
-use super::{begin, check_end, end};
+use super::moving::carrying_shadow;
+use super::next::Next;
+use super::{begin, check_end, end, retire};
 use crate::call::{call_out, interceptors, interposers};
 use crate::pointer::Pointer;
 use crate::shadow;
 use crate::system::{PAGE, WORD, keeping_errno, set_errno};
-use crate::thread::while_busy;
-
-unsafe extern "C" {
-    safe fn __libc_malloc(size: usize) -> usize;
-    safe fn __libc_calloc(count: usize, size: usize) -> usize;
-    safe fn __libc_memalign(align: usize, size: usize) -> usize;
-    fn __libc_realloc(address: usize, size: usize) -> usize;
-    fn __libc_free(address: usize);
-}
 
 /// Whether the memory is the runtime's own, or is tracked by the allocator that asks for it.
 #[inline(always)]
@@ -32,126 +25,128 @@ fn request(size: usize, is_checked: bool) -> Request {
     Request { size, align: 0, family: if is_checked { Family::Malloc } else { Family::Unchecked } }
 }
 
-/// glibc's `malloc_usable_size`, which has no second name to call it by: the word before a block
-/// holds the size of its chunk, and three flags.
-///
 /// # Safety
-/// The block must be live, and glibc's.
+/// The block must be live.
 #[inline(always)]
 unsafe fn capacity(address: usize) -> usize {
-    const IS_MAPPED: usize = 2;
     // SAFETY: the caller's promise.
-    let header = unsafe { *((address - WORD) as *const usize) };
-    (header & !7).saturating_sub(if header & IS_MAPPED == 0 { WORD } else { 2 * WORD })
+    unsafe { Next::UsableSize.call([address, 0, 0]) }
 }
 
 #[inline(always)]
-fn obtain(size: usize, is_checked: bool, from_libc: impl FnOnce() -> usize) -> Pointer {
-    let thread = Thread::current();
-    let address = while_busy(thread, from_libc);
-    if is_untracked(thread) {
-        return Pointer::unknown(address);
+fn track(address: usize, size: usize, is_checked: bool) -> Pointer {
+    match is_untracked(Thread::current()) {
+        true => Pointer::unknown(address),
+        false => begin(address, &request(size, is_checked)),
+    }
+}
+
+/// # Safety
+/// The block must be about to be given back.
+#[inline(always)]
+unsafe fn untrack(block: Pointer, is_checked: bool) {
+    if !is_untracked(Thread::current()) {
+        let size = match end(block, &request(0, is_checked)) {
+            // SAFETY: the caller's promise, which the core has checked if it can.
+            0 => unsafe { capacity(block.address) },
+            size => size,
+        };
+        shadow::discard(block.address, size);
+    }
+}
+
+/// # Safety
+/// As for `realloc`, with a block and a size that are not zero.
+unsafe fn resize(old: Pointer, size: usize, is_checked: bool) -> Pointer {
+    let block = check_end(old, &request(0, is_checked));
+    // SAFETY: the caller's promise, which the core has checked if it can.
+    let room = unsafe { capacity(old.address) }.max(block.size);
+    // Unchecked code may store the result over a checked copy of the old pointer. If the address
+    // stayed, a use of that copy could not be told from a use of the result.
+    let should_move = !is_checked && size <= PAGE;
+    let address = if (room / 2..=room).contains(&size) && !should_move {
+        let kept = size.next_multiple_of(WORD).min(room);
+        shadow::clear(old.address + kept, room - kept);
+        old.address
+    } else {
+        // Carrying the shadow takes time, and room to spare keeps growth in small steps linear.
+        let generous = if size > room { size.max(room + room / 4) } else { size };
+        // SAFETY: the caller's promise.
+        let reallocate = |size| unsafe { Next::Realloc.call([old.address, size, 0]) };
+        let reallocate = || match keeping_errno(|| reallocate(generous)) {
+            0 => reallocate(size),
+            // SAFETY: the allocator has just returned the block.
+            same if same == old.address && should_move => unsafe { moved(same, size) },
+            address => address,
+        };
+        // SAFETY: that is what `realloc` does.
+        unsafe { carrying_shadow(old.address, room, size, reallocate) }
+    };
+    if address != 0 {
+        retire(block);
     }
     begin(address, &request(size, is_checked))
 }
 
-/// # Safety
-/// As for `free`.
-#[inline(always)]
-unsafe fn release(block: Pointer, is_checked: bool) {
-    let thread = Thread::current();
-    // SAFETY: the caller's promise, which the core has checked if it can.
-    unsafe {
-        if !is_untracked(thread) {
-            end(block, &request(0, is_checked));
-            shadow::clear(block.address, capacity(block.address));
-        }
-        while_busy(thread, || __libc_free(block.address));
-    }
-}
-
-/// Does without glibc's `realloc`, which would let another thread have the old address before the
-/// old block had ended and its shadow had moved.
+/// Gives a block's contents another address, if there is memory for that.
 ///
 /// # Safety
-/// As for `realloc`, with a block and a size that are not zero.
-unsafe fn resize(old: Pointer, size: usize, is_checked: bool) -> Pointer {
-    check_end(old, &request(0, is_checked));
-    // SAFETY: the caller's promise, which the core has checked if it can.
-    let room = unsafe { capacity(old.address) };
-    // For unchecked code the block always moves: it may store the result over a checked copy of the
-    // old pointer, whose dead provenance would be believed if the address were the same.
-    if is_checked && (room / 2..=room).contains(&size) {
-        end(old, &request(0, is_checked));
-        let kept = size.next_multiple_of(WORD).min(room);
-        shadow::clear(old.address + kept, room - kept);
-        return begin(old.address, &request(size, is_checked));
-    }
-    // Room to spare keeps growth in small steps linear.
-    let generous = if is_checked && size > room { size.max(room + room / 4) } else { size };
-    let new = obtain(size, is_checked, || match keeping_errno(|| __libc_malloc(generous)) {
-        0 => __libc_malloc(size),
-        address => address,
-    });
-    if !new.is_null() {
-        // SAFETY: both blocks are live and hold at least this many bytes.
-        unsafe {
-            new.raw::<u8>().copy_from_nonoverlapping(old.raw(), room.min(size));
-            shadow::copy(new.address, old.address, room.min(size));
-            release(old, is_checked);
+/// The block must be live, hold `size` bytes, and have no other user.
+unsafe fn moved(old: usize, size: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let new = keeping_errno(|| Next::Malloc.call([size, 0, 0]));
+        if new == 0 {
+            return old;
         }
+        (new as *mut u8).copy_from_nonoverlapping(old as *const u8, size);
+        Next::Free.call([old, 0, 0]);
+        new
     }
-    new
 }
 
 interposers! { call;
     fn malloc(size: usize) -> Pointer {
-        obtain(size, call.is_checked, || __libc_malloc(size))
+        track(Next::Malloc.call([size, 0, 0]), size, call.is_checked)
     }
     fn calloc(count: usize, size: usize) -> Pointer {
-        obtain(count.wrapping_mul(size), call.is_checked, || __libc_calloc(count, size))
+        track(Next::Calloc.call([count, size, 0]), count.wrapping_mul(size), call.is_checked)
     }
     fn memalign(align: usize, size: usize) -> Pointer {
-        obtain(size, call.is_checked, || __libc_memalign(align, size))
+        track(Next::Memalign.call([align, size, 0]), size, call.is_checked)
     }
     fn aligned_alloc(align: usize, size: usize) -> Pointer {
-        obtain(size, call.is_checked, || __libc_memalign(align, size))
+        track(Next::AlignedAlloc.call([align, size, 0]), size, call.is_checked)
     }
     fn valloc(size: usize) -> Pointer {
-        obtain(size, call.is_checked, || __libc_memalign(PAGE, size))
+        track(Next::Valloc.call([size, 0, 0]), size, call.is_checked)
     }
     fn pvalloc(size: usize) -> Pointer {
-        let size = size.checked_next_multiple_of(PAGE).unwrap_or(usize::MAX);
-        obtain(size, call.is_checked, || __libc_memalign(PAGE, size))
+        let rounded = size.checked_next_multiple_of(PAGE).unwrap_or(usize::MAX);
+        track(Next::Pvalloc.call([size, 0, 0]), rounded, call.is_checked)
     }
     fn posix_memalign(result: Pointer, align: usize, size: usize) -> i32 {
-        if !align.is_power_of_two() || align < WORD {
-            return libc::EINVAL;
+        let mut address = 0;
+        let error = Next::PosixMemalign.call([&raw mut address as usize, align, size]) as i32;
+        if error == 0 {
+            result.store(track(address, size, call.is_checked));
         }
-        let block = obtain(size, call.is_checked, || __libc_memalign(align, size));
-        if block.is_null() {
-            return libc::ENOMEM;
-        }
-        result.store(block);
-        0
+        error
     }
     fn free(block: Pointer) -> () {
         if !block.is_null() {
-            release(block, call.is_checked);
+            untrack(block, call.is_checked);
+            Next::Free.call([block.address, 0, 0]);
         }
     }
     fn realloc(old: Pointer, size: usize) -> Pointer {
-        let thread = Thread::current();
-        if is_untracked(thread) {
-            Pointer::unknown(while_busy(thread, || __libc_realloc(old.address, size)))
-        } else if old.is_null() {
-            obtain(size, call.is_checked, || __libc_malloc(size))
-        } else if size == 0 {
-            release(old, call.is_checked);
-            Pointer::NULL
-        } else {
-            resize(old, size, call.is_checked)
+        if !old.is_null() && size != 0 && !is_untracked(Thread::current()) {
+            return resize(old, size, call.is_checked);
         }
+        if !old.is_null() {
+            untrack(old, call.is_checked);
+        }
+        track(Next::Realloc.call([old.address, size, 0]), size, call.is_checked)
     }
     /// A program may use all that this returns, so it must not exceed the block that is tracked.
     fn malloc_usable_size(block: Pointer) -> usize {
@@ -204,23 +199,4 @@ pub unsafe fn adopt(block: Pointer, size: usize) -> Pointer {
     // SAFETY: the caller's promise.
     let adopted = keeping_errno(|| unsafe { reallocate(block, size) });
     if adopted.is_null() { block } else { adopted }
-}
-
-/// Untracked memory for the wrapper's own use. It has no destructor, so unwinding leaks it.
-pub struct Scratch {
-    pub address: usize,
-    size: usize,
-}
-
-impl Scratch {
-    pub fn new(size: usize) -> Option<Self> {
-        let address = keeping_errno(|| while_busy(Thread::current(), || __libc_malloc(size)));
-        (address != 0).then_some(Self { address, size })
-    }
-
-    pub fn free(self) {
-        shadow::clear(self.address, self.size);
-        // SAFETY: the block came from `__libc_malloc`, and `self` was its only owner.
-        while_busy(Thread::current(), || unsafe { __libc_free(self.address) });
-    }
 }

@@ -6,6 +6,16 @@ use core::ptr;
 use crate::call::interceptors;
 use crate::pointer::Pointer;
 
+// glibc has these from 2.38 on, and only a program that was compiled for it calls them.
+core::arch::global_asm!(".weak __isoc23_strtol", ".weak __isoc23_strtoul");
+
+unsafe extern "C" {
+    #[link_name = "__isoc23_strtol"]
+    fn signed_of_c23(text: *const c_char, end: *mut *mut c_char, base: i32) -> isize;
+    #[link_name = "__isoc23_strtoul"]
+    fn unsigned_of_c23(text: *const c_char, end: *mut *mut c_char, base: i32) -> usize;
+}
+
 /// Runs `parse`, which reports where the number ended, and checks the digits that it read.
 ///
 /// # Safety
@@ -33,6 +43,16 @@ interceptors! { real;
     }
     fn strtoul | strtoull | strtoumax(text: Pointer, end: Pointer, base: i32) -> usize {
         parsing(text, end, |stop| libc::strtoul(text.raw(), stop, base)) as usize
+    }
+    fn __isoc23_strtol | __isoc23_strtoll | __isoc23_strtoimax(
+        text: Pointer, end: Pointer, base: i32,
+    ) -> isize {
+        parsing(text, end, |stop| signed_of_c23(text.raw(), stop, base))
+    }
+    fn __isoc23_strtoul | __isoc23_strtoull | __isoc23_strtoumax(
+        text: Pointer, end: Pointer, base: i32,
+    ) -> usize {
+        parsing(text, end, |stop| unsigned_of_c23(text.raw(), stop, base))
     }
     fn strtod(text: Pointer, end: Pointer) -> f64 {
         parsing(text, end, |stop| libc::strtod(text.raw(), stop))

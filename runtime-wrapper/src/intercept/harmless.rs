@@ -29,6 +29,6 @@ harmless! {
     pthread_key_create pthread_setspecific pthread_setname_np
     sem_init sem_destroy sem_wait sem_trywait sem_timedwait sem_post
     sigemptyset sigfillset sigaddset sigdelset sigismember sigprocmask pthread_sigmask
-    nanosleep clock_nanosleep waitpid mprotect setsockopt bind connect
+    nanosleep clock_nanosleep waitpid setsockopt bind connect
     fclose fflush ferror feof fileno fseek ftell fgetc getc fputc putc ungetc
 }

@@ -1,5 +1,7 @@
 //! Memory mappings. They are not allocations, so pointers into them have unknown provenance, but
-//! the pointers stored in them keep theirs.
+//! the pointers stored in a private one keep theirs.
+
+use bsan_abi::entry;
 
 use crate::call::interceptors;
 use crate::pointer::Pointer;
@@ -8,24 +10,43 @@ use crate::system::{PAGE, USER_SPACE_END};
 
 const FAILED: usize = usize::MAX;
 
-/// Leaves alone a range that the kernel will refuse.
+/// The kernel refuses any other range.
+fn are_pages(start: usize, size: usize) -> bool {
+    start.is_multiple_of(PAGE) && start.saturating_add(size) <= USER_SPACE_END
+}
+
 fn clear_pages(start: usize, size: usize) {
-    if start.is_multiple_of(PAGE) && start.saturating_add(size) <= USER_SPACE_END {
-        shadow::clear(start, size.next_multiple_of(PAGE));
+    if are_pages(start, size) {
+        shadow::discard(start, size.next_multiple_of(PAGE));
     }
+}
+
+fn unmap_pages(start: usize, size: usize) {
+    clear_pages(start, size);
+    // SAFETY: the core accepts any range.
+    unsafe { entry::__bsan_unmapped(start, size) };
+}
+
+/// A caller reads the first word of a function, which some processors could otherwise forbid.
+fn readable_if_code(access: i32) -> i32 {
+    if access == libc::PROT_EXEC { access | libc::PROT_READ } else { access }
 }
 
 interceptors! { real;
     fn mmap | mmap64(
         hint: usize, size: usize, access: i32, flags: i32, file: i32, offset: isize,
     ) -> Pointer {
-        let mapping = real();
-        clear_pages(mapping.address, size);
-        mapping
+        let access = readable_if_code(access);
+        let start = libc::mmap(hint as *mut _, size, access, flags, file, offset as i64) as usize;
+        clear_pages(start, size);
+        Pointer::unknown(start)
+    }
+    fn mprotect(start: usize, size: usize, access: i32) -> i32 {
+        libc::mprotect(start as *mut _, size, readable_if_code(access))
     }
     /// Clears first: afterwards the addresses may be another thread's.
     fn munmap(start: usize, size: usize) -> i32 {
-        clear_pages(start, size);
+        unmap_pages(start, size);
         real()
     }
     fn mremap(old: usize, old_size: usize, size: usize, flags: i32, wanted: usize) -> Pointer {
@@ -39,13 +60,13 @@ interceptors! { real;
             if crate::system::is_single_threaded() {
                 shadow::copy_words(new.address, old, old_size.min(size).next_multiple_of(PAGE));
             }
-            clear_pages(old, old_size);
+            unmap_pages(old, old_size);
         }
         new
     }
     fn madvise(start: usize, size: usize, advice: i32) -> i32 {
-        if advice == libc::MADV_DONTNEED {
-            clear_pages(start, size);
+        if advice == libc::MADV_DONTNEED && are_pages(start, size) {
+            shadow::clear(start, size.next_multiple_of(PAGE));
         }
         real()
     }

@@ -12,7 +12,7 @@ unsafe fn copy<T>(to: Pointer, from: Pointer, size: usize, real: impl FnOnce() -
     to.check_write(size);
     let result = real();
     // SAFETY: the destination has just been written.
-    unsafe { shadow::copy(to.address, from.address, size) };
+    unsafe { shadow::copy_through(to.address, from.address, size, to.provenance) };
     result
 }
 

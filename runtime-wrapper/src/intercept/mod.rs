@@ -9,6 +9,7 @@ mod harmless;
 mod mapping;
 mod memory;
 mod print;
+mod process;
 mod pthread;
 mod scan;
 mod signal;

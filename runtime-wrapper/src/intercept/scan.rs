@@ -8,6 +8,9 @@ use crate::pointer::Pointer;
 use crate::system::WORD;
 use crate::variadic::{Unnamed, VaList, variadic_interceptors};
 
+// glibc has these from 2.38 on, and only a program that was compiled for it calls them.
+core::arch::global_asm!(".weak __isoc23_vsscanf", ".weak __isoc23_vfscanf");
+
 #[allow(clashing_extern_declarations)]
 mod c {
     use super::{VaList, c_char};
@@ -16,6 +19,8 @@ mod c {
         pub fn vsscanf(text: Text, format: Text, list: &mut VaList) -> i32;
         pub fn __isoc99_vsscanf(text: Text, format: Text, list: &mut VaList) -> i32;
         pub fn __isoc99_vfscanf(file: usize, format: Text, list: &mut VaList) -> i32;
+        pub fn __isoc23_vsscanf(text: Text, format: Text, list: &mut VaList) -> i32;
+        pub fn __isoc23_vfscanf(file: usize, format: Text, list: &mut VaList) -> i32;
     }
 }
 
@@ -45,7 +50,9 @@ unsafe fn scanned(format: Pointer, mut arguments: Unnamed, assigned: i32) -> i32
             }
             let size = match (letter, length) {
                 _ if allocates => Some(WORD),
-                (b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'n', _) => Some(length.integer_size()),
+                (b'b' | b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'n', _) => {
+                    Some(length.integer_size())
+                }
                 (b'e' | b'f' | b'g' | b'E' | b'F' | b'G', Length::Plain) => Some(4),
                 (b'e' | b'f' | b'g' | b'E' | b'F' | b'G' | b'p', _) => Some(8),
                 // The input may have ended before the field's width.
@@ -70,17 +77,24 @@ variadic_interceptors! {
         text.read_string();
         scanned(format, rest, c::__isoc99_vsscanf(text.raw(), format.raw(), &mut { rest.list }))
     }
+    fn __isoc23_sscanf(text: Pointer, format: Pointer; rest) -> i32 {
+        text.read_string();
+        scanned(format, rest, c::__isoc23_vsscanf(text.raw(), format.raw(), &mut { rest.list }))
+    }
+    fn __isoc23_fscanf(file: usize, format: Pointer; rest) -> i32 {
+        scanned(format, rest, c::__isoc23_vfscanf(file, format.raw(), &mut { rest.list }))
+    }
     fn __isoc99_fscanf(file: usize, format: Pointer; rest) -> i32 {
         scanned(format, rest, c::__isoc99_vfscanf(file, format.raw(), &mut { rest.list }))
     }
 }
 
 interceptors! { real;
-    fn __isoc99_vsscanf(text: Pointer, format: Pointer, list: Pointer) -> i32 {
+    fn __isoc99_vsscanf | __isoc23_vsscanf(text: Pointer, format: Pointer, list: Pointer) -> i32 {
         text.read_string();
         scanned(format, Unnamed::of_list(list), real())
     }
-    fn __isoc99_vfscanf(file: usize, format: Pointer, list: Pointer) -> i32 {
+    fn __isoc99_vfscanf | __isoc23_vfscanf(file: usize, format: Pointer, list: Pointer) -> i32 {
         scanned(format, Unnamed::of_list(list), real())
     }
 }

@@ -86,7 +86,11 @@ unsafe fn sort(mut comparison: Comparison, count: usize, size: usize, real: impl
             move_bytes(sorted + index * size, array.address + *offsets.add(index), size);
         }
     }
-    move_bytes(array.address, sorted, total);
+    // SAFETY: as for `move_bytes`.
+    unsafe {
+        array.raw::<u8>().copy_from_nonoverlapping(sorted as *const u8, total);
+        shadow::copy_through(array.address, sorted, total, array.provenance);
+    }
     scratch.free();
 }
 

@@ -15,7 +15,7 @@ const _: () = assert!(PAGE == 1 << CARD_SHIFT);
 
 pub const CLEAR: u8 = 0;
 pub const SET: u8 = 1;
-/// The page belongs to a thread's stack. Its owner stores pointers without looking at the card.
+/// The page belongs to a thread's stack or a coroutine's. Its owner stores pointers without looking at the card.
 pub const STACK: u8 = 2;
 
 /// The program memory that one chunk of cards stands for.

@@ -4,10 +4,12 @@ use core::ffi::c_void;
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 
+use bsan_abi::Thread;
 use bsan_abi::memory::shadow_of;
 
+use super::foreign::forget_shared;
 use super::{Slot, cards, slots};
-use crate::system::{PAGE, WORD, keeping_errno};
+use crate::system::{PAGE, USER_SPACE_END, WORD, keeping_errno};
 
 /// A clear of at least this many bytes gives the shadow back to the system. Smaller blocks tend to
 /// be used again soon, and then the page faults would cost more than they save.
@@ -117,6 +119,39 @@ fn release(pages: Range<usize>) {
 pub fn begin_stack(pages: Range<usize>) {
     clear(pages.start, pages.len());
     cards::fill(pages, cards::STACK);
+}
+
+/// Checked code stores pointers in its frame without looking at the cards.
+pub fn begin_coroutine_stack(start: usize, size: usize) {
+    let Some(end) = start.checked_add(size).filter(|&end| size != 0 && end <= USER_SPACE_END)
+    else {
+        return;
+    };
+    clear(start, size);
+    cards::set(start);
+    cards::set(end - 1);
+    cards::fill(start.next_multiple_of(PAGE)..end / PAGE * PAGE, cards::STACK);
+}
+
+/// Clears memory that is given back, and may have been a coroutine's stack.
+#[inline(always)]
+pub fn discard(address: usize, size: usize) {
+    #[inline(never)]
+    fn discard_pages(address: usize, size: usize) {
+        for part in cards::chunks(address.next_multiple_of(PAGE)..(address + size) / PAGE * PAGE) {
+            cards::for_each_set(part, |page, value| {
+                // A program's own allocator may hand out part of a thread's stack.
+                if value == cards::STACK && !Thread::current().is_on_stack(page) {
+                    cards::card(page).store(cards::CLEAR, Relaxed);
+                }
+            });
+        }
+        forget_shared(address, size);
+    }
+    clear(address, size);
+    if (PAGE..USER_SPACE_END).contains(&size) && address < USER_SPACE_END {
+        discard_pages(address, size);
+    }
 }
 
 pub fn end_stack(pages: Range<usize>) {

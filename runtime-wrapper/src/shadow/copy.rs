@@ -8,16 +8,11 @@ use super::clear::erase;
 use super::{Slot, cards, clear, mark_seen, slot, slots, store};
 use crate::system::{PAGE, WORD};
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __bsan_copy(to: usize, from: usize, size: usize) {
-    // SAFETY: checked code has just written these bytes.
-    unsafe { copy(to, from, size) }
-}
-
-/// Follows a `memmove`. A pointer that is not wholly inside the source is not carried over.
+/// Follows a `memmove`. A pointer that is not wholly inside the source is not carried over, unless the
+/// source is wholly inside the pointer.
 ///
 /// # Safety
-/// The destination must be readable. The source need not be.
+/// The destination must be readable, and so must a source that is shorter than a word.
 #[inline(always)]
 pub unsafe fn copy(to: usize, from: usize, size: usize) {
     let room = PAGE - (to % PAGE).max(from % PAGE);
@@ -99,12 +94,44 @@ unsafe fn copy_any(to: usize, from: usize, size: usize) {
     if (to | from | size).is_multiple_of(WORD) {
         return copy_words(to, from, size);
     }
-    if size < WORD || !holds_provenance(from, size) {
+    if size < WORD {
+        // SAFETY: the caller's promise.
+        return unsafe { copy_piece(to, from, size) };
+    }
+    if !holds_provenance(from, size) {
         return clear(to, size);
     }
     let moved = Moved { to, from, size };
     // SAFETY: the caller's promise.
     unsafe { if to % WORD == from % WORD { moved.copy_in_step() } else { moved.copy_shifted() } }
+}
+
+/// A pointer's first piece takes its slot along, which is believed once the others have come too.
+///
+/// # Safety
+/// The source must be readable, unless it is empty.
+unsafe fn copy_piece(to: usize, from: usize, size: usize) {
+    if size == 0 {
+        return;
+    }
+    let page = from / PAGE * PAGE;
+    let mut starts = (from + size).saturating_sub(WORD).max(page)..=from.min(page + PAGE - WORD);
+    let is_start = |&start: &usize| {
+        // SAFETY: the word lies in the page of the source's first byte.
+        let value = || unsafe { (start as *const usize).read_unaligned() };
+        slot(start).provenance().names_node() && slot(start).value.load(Relaxed) == value()
+    };
+    let Some(start) = cards::is_set(from).then(|| starts.find(is_start)).flatten() else {
+        return clear(to, size);
+    };
+    let (value, provenance) = (slot(start).value.load(Relaxed), slot(start).provenance());
+    let is_under_way = super::load(to, value) == provenance;
+    if start == from || !is_under_way {
+        clear(to, size);
+    }
+    if start == from {
+        store(to, value, provenance);
+    }
 }
 
 /// Whether a pointer with provenance may start in these bytes.

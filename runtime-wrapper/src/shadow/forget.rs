@@ -2,7 +2,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use bsan_abi::{Provenance, entry};
+use bsan_abi::{Provenance, Thread, entry};
 
 use super::clear::any_provenance;
 use super::{Slot, cards, clear, slots};
@@ -19,6 +19,21 @@ pub extern "C" fn __bsan_forget(address: usize, provenance: Provenance) {
     {
         clear(address, UNKNOWN_EXTENT);
     }
+}
+
+/// The runtime calls the program's allocator too, and keeps nothing of what that returns.
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_forget_result(address: usize, provenance: Provenance) {
+    if provenance.names_node() && !Thread::current().in_rust_allocator.get() {
+        forget_allocation(address, provenance, REACH);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_forget_copied(address: usize, size: usize) {
+    for_each_pointer(address, size, |slot, stored| {
+        forget_allocation(slot.value.load(Relaxed), stored, REACH);
+    });
 }
 
 /// Returns whether the pointer leads to a known, writable allocation. A stored pointer is erased as
@@ -44,7 +59,7 @@ pub fn expose_stored(address: usize, size: usize) {
     });
 }
 
-fn for_each_pointer(address: usize, size: usize, visit: impl Fn(&Slot, Provenance)) {
+pub(super) fn for_each_pointer(address: usize, size: usize, visit: impl Fn(&Slot, Provenance)) {
     let end = address.checked_add(size).filter(|&end| size != 0 && end <= USER_SPACE_END);
     let Some(end) = end else { return };
     let start = address / WORD * WORD;

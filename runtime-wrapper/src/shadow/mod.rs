@@ -7,6 +7,7 @@
 mod cards;
 mod clear;
 mod copy;
+mod foreign;
 mod forget;
 #[cfg(test)]
 mod tests;
@@ -17,8 +18,11 @@ use core::sync::atomic::{AtomicU64, AtomicUsize, compiler_fence};
 use bsan_abi::memory::{ShadowSlot, shadow_of};
 use bsan_abi::{NodeHeader, Provenance};
 
-pub use self::clear::{begin_stack, clear, clear_dead_stack, end_stack};
+pub use self::clear::{
+    begin_coroutine_stack, begin_stack, clear, clear_dead_stack, discard, end_stack,
+};
 pub use self::copy::{copy, copy_words, holds_provenance};
+pub use self::foreign::{copy_through, store_through};
 pub use self::forget::{__bsan_forget, expose_stored};
 use crate::system::{PAGE, WORD};
 
@@ -93,11 +97,11 @@ pub fn store(address: usize, value: usize, provenance: Provenance) {
         return clear(address, 1);
     }
     slot(address).set(value, provenance);
-    __bsan_stored(address, provenance);
+    note_stored(address, provenance);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __bsan_stored(address: usize, provenance: Provenance) {
+#[inline(always)]
+fn note_stored(address: usize, provenance: Provenance) {
     if !cards::is_set(address) {
         cards::set(address);
     }

@@ -82,6 +82,11 @@ impl Teller<'_> {
                  the end of its statement. Pointers do not keep either alive",
                 "it went out of scope",
             ),
+            Some(Storage::Global | Storage::Constant) => (
+                format!("{action} a static of a library that has been unloaded"),
+                "the statics of a shared library last only until `dlclose` unloads it",
+                "the library was unloaded",
+            ),
             Some(Storage::ThreadLocal) => (
                 format!("{action} a thread-local whose thread has ended"),
                 "a thread-local lasts only as long as its thread",
