@@ -156,7 +156,7 @@ unsafe extern "C" {
     /// Follows a `memmove` of these bytes: moves the provenance stored in them. `place` is the
     /// provenance of `to`.
     pub fn __bsan_copy(to: usize, from: usize, size: usize, place: Provenance);
-    /// Forgets the provenance stored in these bytes.
+    /// Forgets the provenance stored in these bytes, which must be readable.
     pub fn __bsan_clear(address: usize, size: usize);
     /// Goes before and after a call of unchecked code, once for each pointer that it is given.
     pub fn __bsan_forget(address: usize, pointer: Provenance);
@@ -178,7 +178,7 @@ unsafe extern "C" {
 
 /// Inline fast paths fall back on these through a stub, named with [`PRESERVING_SUFFIX`], that
 /// follows LLVM's `preserve_mostcc`: it keeps every general register but `r11`.
-pub const PRESERVING: [&str; 7] = [
+pub const PRESERVING: [&str; 8] = [
     "__bsan_read",
     "__bsan_write",
     "__bsan_offset",
@@ -186,5 +186,6 @@ pub const PRESERVING: [&str; 7] = [
     "__bsan_wake",
     "__bsan_leave",
     "__bsan_expose",
+    "__bsan_clear",
 ];
 pub const PRESERVING_SUFFIX: &str = "_preserving";

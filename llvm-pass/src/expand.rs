@@ -18,7 +18,7 @@ const OUTLINED_PREFIX: &str = "__bsan_fast_";
 
 /// The fast paths with branches, which cost the code generator most, with their result and
 /// parameters. Outside small loops they are called, with a convention that spares the registers.
-const OUTLINED: [(&str, &str, &str); 17] = [
+const OUTLINED: [(&str, &str, &str); 18] = [
     ("read", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("write", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
     ("read_any", "void", "i64 %0, i64 %1, i64 %2, ptr %3"),
@@ -34,6 +34,7 @@ const OUTLINED: [(&str, &str, &str); 17] = [
     ("wake_if_wildcard", "void", "ptr %0, i64 %1, i64 %2"),
     ("leave_if", "void", "i1 %0, i64 %1, i32 %2, ptr %3"),
     ("clear_word", "void", "i64 %0"),
+    ("clear_piece", "void", "i64 %0, i64 %1"),
     ("strip", "void", "i64 %0"),
     ("global", "i64", "ptr %0, i64 %1, i64 %2, i64 %3, ptr %4"),
 ];

@@ -10,6 +10,7 @@ declare preserve_mostcc void @__bsan_stored$PRESERVING$(i64, i64, i64) #0
 declare preserve_mostcc void @__bsan_expose$PRESERVING$(i64, i64) #0
 declare preserve_mostcc void @__bsan_wake$PRESERVING$(ptr, i64) #0
 declare preserve_mostcc void @__bsan_leave$PRESERVING$(i64, i32, ptr) #0
+declare preserve_mostcc void @__bsan_clear$PRESERVING$(i64, i64) #0
 declare i64 @__bsan_global(i64, i64, i64, ptr) #0
 declare i64 @__bsan_slot_begin(i64, i64, ptr) #0
 declare void @__bsan_copy(i64, i64, i64, i64) #0
@@ -225,6 +226,24 @@ define linkonce_odr void @bsan.fast.clear_word(i64 %address) {
   ret void
 }
 
+; Goes with a store of less than a word.
+define linkonce_odr void @bsan.fast.clear_piece(i64 %address, i64 %size) {
+  %card = call i8 @bsan.fast.card(i64 %address)
+  %empty = icmp eq i8 %card, 0
+  br i1 %empty, label %done, label %look
+look:
+  %slot = call ptr @bsan.fast.shadow(i64 %address)
+  %place = getelementptr i8, ptr %slot, i64 $SLOT_PROVENANCE$
+  %word = load i64, ptr %place
+  %unknown = icmp eq i64 %word, 0
+  br i1 %unknown, label %done, label %clear, !prof !0
+clear:
+  call preserve_mostcc void @__bsan_clear$PRESERVING$(i64 %address, i64 %size)
+  br label %done
+done:
+  ret void
+}
+
 ; Follows the store of an integer to some of a word's bytes.
 define linkonce_odr void @bsan.fast.strip(i64 %address) {
   %card = call i8 @bsan.fast.card(i64 %address)
@@ -255,7 +274,7 @@ define linkonce_odr void @bsan.fast.copy_byte(i64 %to, i64 %from, i64 %place) {
   %empty = icmp eq i8 %card, 0
   br i1 %empty, label %clear, label %copy
 clear:
-  call void @bsan.fast.clear_word(i64 %to)
+  call void @bsan.fast.clear_piece(i64 %to, i64 1)
   ret void
 copy:
   call void @__bsan_copy(i64 %to, i64 %from, i64 1, i64 %place)

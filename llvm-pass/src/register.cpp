@@ -77,3 +77,5 @@ extern "C" void bsan_visit_debug_types(Module *module, void (*visit)(Metadata *,
   for (DIType *type : finder.types())
     visit(type, state);
 }
+
+extern "C" bool bsan_is_parameter(DILocalVariable *variable) { return variable->isParameter(); }

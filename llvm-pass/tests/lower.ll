@@ -7,7 +7,7 @@ declare i64 @strlen(ptr)
 ; CHECK-LABEL: @moves_pointer(
 ; CHECK: %v = load ptr, ptr %from
 ; CHECK: [[WORD:%.*]] = call i64 @bsan.fast.load(
-; CHECK: @bsan.fast.store(i64 {{.*}}, i64 [[WORD]])
+; CHECK: @bsan.fast.store(i64 {{.*}}, i64 [[WORD]], i64 %
 define void @moves_pointer(ptr %from, ptr %to) {
   %v = load ptr, ptr %from
   store ptr %v, ptr %to

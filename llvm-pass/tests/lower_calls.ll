@@ -30,7 +30,7 @@ define void @waits() {
 ; CHECK: cmpxchg
 ; CHECK: [[OLD:%.*]] = call i64 @bsan.fast.load(
 ; CHECK: [[KEPT:%.*]] = select i1 {{.*}}, i64 [[OLD]]{{$}}
-; CHECK: @bsan.fast.store(i64 {{.*}}, i64 [[KEPT]])
+; CHECK: @bsan.fast.store(i64 {{.*}}, i64 [[KEPT]], i64 %
 define void @exchanges(ptr %place, ptr %expected, ptr %new) {
   %outcome = cmpxchg ptr %place, ptr %expected, ptr %new seq_cst seq_cst
   ret void
@@ -53,5 +53,18 @@ define i8 @uses_result() {
 ; CHECK: @__bsan_copy(
 define void @copies(ptr %to, ptr %from, i64 %n) {
   call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %n, i1 false)
+  ret void
+}
+
+declare void @unknown(ptr)
+
+; Unchecked code may call back or never return, so the runtime is told first.
+; CHECK-LABEL: @calls_unknown(ptr %p) {{.*}} prologue i64
+; CHECK: [[IS_CHECKED:%.*]] = call i1 @bsan.fast.is_checked(i64 ptrtoint (ptr @unknown to i64))
+; CHECK: @bsan.fast.forget_unless(i1 [[IS_CHECKED]],
+; CHECK: call void @unknown(
+; CHECK: @bsan.fast.forget_unless(i1 [[IS_CHECKED]],
+define void @calls_unknown(ptr %p) {
+  call void @unknown(ptr %p)
   ret void
 }

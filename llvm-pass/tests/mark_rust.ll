@@ -76,10 +76,19 @@ define void @retags_argument_in_memory(ptr readonly dead_on_return align 8 deref
 
 ; CHECK-LABEL: @niche_test(
 ; CHECK-NOT: @bsan.expose
-define i1 @niche_test(ptr %p) {
+define i64 @niche_test(ptr %p) {
   %address = ptrtoint ptr %p to i64
   %is_none = icmp eq i64 %address, 0
-  ret i1 %is_none
+  %variant = select i1 %is_none, i64 0, i64 1
+  ret i64 %variant
+}
+
+; CHECK-LABEL: @test_in_the_source(
+; CHECK: @bsan.expose(ptr %p)
+define i1 @test_in_the_source(ptr %p) {
+  %address = ptrtoint ptr %p to i64
+  %is_null = icmp eq i64 %address, 0
+  ret i1 %is_null
 }
 
 ; CHECK-LABEL: @round_trip(
@@ -94,7 +103,8 @@ define ptr @round_trip(ptr %p) {
 ; CHECK-LABEL: @exchange(
 ; CHECK: @bsan.read(ptr %p, i64 4)
 ; CHECK: [[SIZE:%.*]] = select i1 {{.*}}, i64 4, i64 0
-; CHECK-NEXT: @bsan.write(ptr %p, i64 [[SIZE]])
+; CHECK-NEXT: @bsan.expect(i64 1, i64 0)
+; CHECK-NEXT: @bsan.write(ptr %p, i64 [[SIZE]]), !bsan.conditional
 ; CHECK-NEXT: cmpxchg
 define void @exchange(ptr %p) {
   %outcome = cmpxchg ptr %p, i32 1, i32 2 monotonic monotonic

@@ -14,7 +14,7 @@ define void @byte_through_raw_pointer(ptr %to) {
 
 ; CHECK-LABEL: @byte_through_reference(
 ; CHECK-NOT: @bsan.fast.strip(
-; CHECK: @bsan.fast.clear_word(
+; CHECK: @bsan.fast.clear_piece(
 ; CHECK-NOT: @bsan.fast.strip(
 ; CHECK: ret void
 define void @byte_through_reference(ptr %to) {
@@ -25,7 +25,7 @@ define void @byte_through_reference(ptr %to) {
 
 ; CHECK-LABEL: @byte_that_may_be_part_of_a_pointer(
 ; CHECK-NOT: @bsan.fast.strip(
-; CHECK: @bsan.fast.clear_word(
+; CHECK: @bsan.fast.copy_byte(
 ; CHECK-NOT: @bsan.fast.strip(
 ; CHECK: ret void
 define void @byte_that_may_be_part_of_a_pointer(ptr %from, ptr %to) {

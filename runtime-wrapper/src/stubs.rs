@@ -89,5 +89,5 @@ macro_rules! preserving {
 
 preserving! {
     "__bsan_read" "__bsan_write" "__bsan_offset" "__bsan_stored" "__bsan_wake" "__bsan_leave"
-    "__bsan_expose"
+    "__bsan_expose" "__bsan_clear"
 }

@@ -128,6 +128,13 @@ impl Variable {
     pub fn ty(self) -> Option<DebugType> {
         self.node.child(3).map(DebugType)
     }
+
+    pub fn is_parameter(self) -> bool {
+        unsafe extern "C" {
+            fn bsan_is_parameter(variable: LLVMMetadataRef) -> bool;
+        }
+        llvm!(bsan_is_parameter(self.node.1))
+    }
 }
 
 impl DebugType {
@@ -143,6 +150,12 @@ impl DebugType {
 
     pub fn name<'a>(self) -> &'a str {
         text(|length| llvm!(LLVMDITypeGetName(self.0.1, length)))
+    }
+
+    /// The names of the modules around it, innermost first.
+    pub fn scope_names<'a>(self) -> Vec<&'a str> {
+        let scopes = successors(self.0.child(1), |scope| scope.child(1));
+        scopes.map(|scope| str::from_utf8(scope.text(2)).unwrap_or_default()).collect()
     }
 
     pub fn size(self) -> u64 {

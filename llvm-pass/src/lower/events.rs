@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use bsan_abi::entry::fault;
 use bsan_abi::{Provenance, RetagInfo, Site, Thread};
 
+use super::isolated::is_isolated;
 use super::{Lowering, fast, runtime};
 use crate::ir::{Builder, Opcode, Value};
 use crate::markers::{CONDITIONAL_NOTE, Marker, Retag, VALUE_NOTE, VOLATILE_NOTE};
@@ -129,7 +130,7 @@ impl Lowering<'_> {
             _ if at.has_metadata(VALUE_NOTE) => Site::VALUE,
             _ => 0,
         };
-        let is_isolated = matches!(check, Marker::Read | Marker::Reborrow) && self.is_isolated(at);
+        let is_isolated = matches!(check, Marker::Read | Marker::Reborrow) && is_isolated(at);
         builder.offset(self.site(at), (tag | if is_isolated { Site::ISOLATED } else { 0 }) as u64)
     }
 

@@ -2,7 +2,6 @@
 
 use bsan_abi::Provenance;
 
-use super::bytes::copied_byte;
 use super::{Lowering, fast, runtime};
 use crate::ir::{Builder, Opcode, Value};
 use crate::mark::{IntrinsicAccess, may_write_unknown_bytes};
@@ -28,7 +27,7 @@ impl Lowering<'_> {
             fast(builder, "strip", self.module.void(), &[builder.to_word(address)]);
             return;
         }
-        let source = copied_byte(at).filter(|_| self.shared.is_rust).map(|load| load.operand(0));
+        let source = self.copied_bytes.get(&at).copied();
         if let Some(source) = source.filter(|&source| !self.slots.is_plain(source)) {
             let builder = &Builder::after(at);
             let place = self.place_provenance(builder, address);
@@ -83,18 +82,19 @@ impl Lowering<'_> {
     }
 
     /// A narrow store clears only the word that it starts in: whatever copies a pointer in pieces
-    /// starts one of them there.
+    /// starts one of them there. In a packed struct, a pointer that starts after it stays.
     pub fn clear(&mut self, builder: &Builder, address: Value, size: Value, alignment: u64) {
         let (void, start) = (self.module.void(), builder.to_word(address));
         let is_local = address.base().is_alloca();
         match size.integer().map(|size| size as u64) {
             Some(0) => {}
+            Some(size) if size < 8 && !(is_local && address.base().alignment() >= 8) => {
+                _ = fast(builder, "clear_piece", void, &[start, self.module.word(size)])
+            }
             Some(size) if size <= INLINE_BYTES && (alignment >= 8 || size < 8) && is_local => {
                 fast(builder, "clear_local", void, &[start, self.module.word(size.div_ceil(8))]);
             }
-            Some(size) if size < 8 || (size == 8 && alignment >= 8) => {
-                _ = fast(builder, "clear_word", void, &[start])
-            }
+            Some(8) if alignment >= 8 => _ = fast(builder, "clear_word", void, &[start]),
             Some(size) if size <= INLINE_BYTES && alignment >= size => {
                 fast(builder, "clear_words", void, &[start, self.module.word(size.div_ceil(8))]);
             }

@@ -91,8 +91,8 @@ struct Lowering<'a> {
     births: Vec<(Value, Block)>,
     /// The pointers that writes are checked through. Any other that is written to is a slot's.
     written: HashSet<Value>,
-    /// The blocks that may be in a loop, once something has asked.
-    looping: Option<HashSet<Block>>,
+    /// Each store of a byte that may be part of a pointer, with the address that it is from.
+    copied_bytes: HashMap<Value, Value>,
     uses_frame: bool,
 }
 
@@ -101,14 +101,17 @@ impl<'a> Lowering<'a> {
         let module = shared.module;
         remove_trivial_phis(function);
         let instructions = function.instructions();
-        let slots = slots::Slots::new(module, &instructions, shared.is_rust);
+        let stores = instructions.iter().filter(|_| shared.is_rust);
+        let copied_bytes =
+            stores.filter_map(|&at| Some((at, bytes::copied_byte(at)?.operand(0)))).collect();
+        let slots = slots::Slots::new(module, &instructions, &copied_bytes);
         let start = Builder::before(function.body_start()).freeze(module.word(0));
         let enters = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Enter));
         let writes = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Write));
         Self {
             scopes: enters.copied().zip(1..).collect(),
             written: writes.map(|write| write.operand(0).base()).collect(),
-            looping: None,
+            copied_bytes,
             shared,
             module,
             function,

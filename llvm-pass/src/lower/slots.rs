@@ -2,7 +2,6 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::bytes::copied_byte;
 use super::{Lowering, runtime};
 use crate::ir::{Builder, Module, Opcode, Value};
 use crate::markers::Marker;
@@ -19,7 +18,11 @@ pub struct Slots {
 }
 
 impl Slots {
-    pub fn new(module: Module, instructions: &[Value], is_rust: bool) -> Self {
+    pub fn new(
+        module: Module,
+        instructions: &[Value],
+        copied_bytes: &HashMap<Value, Value>,
+    ) -> Self {
         let all: Vec<Value> = instructions.iter().copied().filter(|at| at.is_alloca()).collect();
         let is_tiny = |slot: Value| module.fixed_size(slot).is_some_and(|size| size < 8);
         Self {
@@ -28,8 +31,8 @@ impl Slots {
                 .copied()
                 .filter(|&slot| {
                     is_tiny(slot)
-                        || !may_pass(module, slot, Way::In, is_rust)
-                        || !may_pass(module, slot, Way::Out, is_rust)
+                        || !may_pass(module, slot, Way::In, copied_bytes)
+                        || !may_pass(module, slot, Way::Out, copied_bytes)
                 })
                 .collect(),
             has_dynamic: all.iter().any(|&slot| module.fixed_size(slot).is_none()),
@@ -78,13 +81,18 @@ enum Way {
 }
 
 /// Whether a pointer may go into the memory at an address, or come out of it.
-fn may_pass(module: Module, address: Value, way: Way, is_rust: bool) -> bool {
+fn may_pass(
+    module: Module,
+    address: Value,
+    way: Way,
+    copied_bytes: &HashMap<Value, Value>,
+) -> bool {
     let has_words =
         |value: Value| value.integer().is_none() && !module.words(value.ty()).is_empty();
-    let copies_byte = |store: Value| is_rust && copied_byte(store).is_some();
+    let copies_byte = |store: Value| copied_bytes.contains_key(&store);
     address.users().any(|user| match user.opcode() {
         Some(Opcode::LLVMGetElementPtr | Opcode::LLVMPtrToInt) => {
-            may_pass(module, user, way, is_rust)
+            may_pass(module, user, way, copied_bytes)
         }
         // Only a cast that exposes, which has a marker, lets such a number become a pointer again.
         Some(Opcode::LLVMICmp | Opcode::LLVMSub | Opcode::LLVMAnd) => false,

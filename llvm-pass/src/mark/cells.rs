@@ -127,7 +127,7 @@ impl Layouts {
         }
     }
 
-    fn has_cells(&mut self, ty: DebugType) -> bool {
+    pub fn has_cells(&mut self, ty: DebugType) -> bool {
         if let Some(&known) = self.has_cells.get(&ty) {
             return known;
         }

@@ -23,6 +23,9 @@ const FIXED: &[(&str, bool, u64)] = &[
 const LEAVE_MEMORY_ALONE: &[&str] = &[
     "lifetime.",
     "invariant.",
+    "instrprof.",
+    "fake.use",
+    "prefetch",
     "va_",
     "stackrestore",
     "x86.sse2.clflush",

@@ -3,6 +3,7 @@
 
 mod accesses;
 mod assumptions;
+mod boxes;
 mod casts;
 mod cells;
 mod enums;
@@ -45,6 +46,9 @@ pub fn run(module: Module) {
     for &function in functions.iter().filter(|&&function| is_checked(function)) {
         let variables = variables::collect(function);
         let mut body = Body::new(function, is_rust, &doubtful_sizes);
+        if is_rust && body.is_in_scope && !body.is_library {
+            boxes::add_retags(&mut body, &variables, &mut layouts);
+        }
         let pointees = pointees::recover(&body, &variables);
         variables::name_slots(&mut body, &variables);
         if is_rust {

@@ -8,7 +8,7 @@ use bsan_abi::Thread;
 use bsan_abi::memory::shadow_of;
 
 use super::foreign::forget_shared;
-use super::{Slot, cards, slots};
+use super::{Slot, cards, slot, slots};
 use crate::system::{PAGE, USER_SPACE_END, WORD, keeping_errno};
 
 /// A clear of at least this many bytes gives the shadow back to the system. Smaller blocks tend to
@@ -18,8 +18,29 @@ const RELEASE_SIZE: usize = 4 << 20;
 const WARM_STACK: usize = 2 * PAGE;
 
 #[unsafe(no_mangle)]
-extern "C" fn __bsan_clear(address: usize, size: usize) {
-    clear(address, size);
+unsafe extern "C" fn __bsan_clear(address: usize, size: usize) {
+    // SAFETY: checked code writes these bytes.
+    unsafe { clear_written(address, size) }
+}
+
+/// As [`clear`], but spares a pointer that starts after the bytes in their last word, as in a packed struct.
+///
+/// # Safety
+/// The bytes must be readable.
+#[inline(always)]
+pub unsafe fn clear_written(address: usize, size: usize) {
+    let end = address.wrapping_add(size);
+    let is_there = |start: usize| {
+        // SAFETY: the word lies in the page of the last byte.
+        slot(end).value.load(Relaxed) == unsafe { (start as *const usize).read_unaligned() }
+    };
+    let is_spared = !end.is_multiple_of(WORD)
+        && size != 0
+        && cards::is_set(end)
+        && slot(end).provenance().names_node()
+        && end % PAGE < PAGE - WORD
+        && (end..end.next_multiple_of(WORD)).any(is_there);
+    clear(address, if is_spared { (end / WORD * WORD).saturating_sub(address) } else { size });
 }
 
 /// Forgets each pointer that starts in a word which these bytes touch.

@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use bsan_abi::{Provenance, Thread};
 
-use super::clear::erase;
+use super::clear::{clear_written, erase};
 use super::{Slot, cards, clear, mark_seen, slot, slots, store};
 use crate::system::{PAGE, WORD};
 
@@ -99,7 +99,8 @@ unsafe fn copy_any(to: usize, from: usize, size: usize) {
         return unsafe { copy_piece(to, from, size) };
     }
     if !holds_provenance(from, size) {
-        return clear(to, size);
+        // SAFETY: the caller's promise.
+        return unsafe { clear_written(to, size) };
     }
     let moved = Moved { to, from, size };
     // SAFETY: the caller's promise.
@@ -109,7 +110,7 @@ unsafe fn copy_any(to: usize, from: usize, size: usize) {
 /// A pointer's first piece takes its slot along, which is believed once the others have come too.
 ///
 /// # Safety
-/// The source must be readable, unless it is empty.
+/// Both ranges must be readable.
 unsafe fn copy_piece(to: usize, from: usize, size: usize) {
     if size == 0 {
         return;
@@ -122,7 +123,8 @@ unsafe fn copy_piece(to: usize, from: usize, size: usize) {
         slot(start).provenance().names_node() && slot(start).value.load(Relaxed) == value()
     };
     let Some(start) = cards::is_set(from).then(|| starts.find(is_start)).flatten() else {
-        return clear(to, size);
+        // SAFETY: the caller's promise.
+        return unsafe { clear_written(to, size) };
     };
     let (value, provenance) = (slot(start).value.load(Relaxed), slot(start).provenance());
     let is_under_way = super::load(to, value) == provenance;

@@ -2,7 +2,7 @@
 //!
 //! A slot holds provenance only if its page's card is set, so the shadow of a page with a clear
 //! card is neither read nor written: touching it would cost a page fault. Nothing here touches
-//! program memory, except that [`copy`] reads what has just been copied.
+//! program memory, except to read around what has just been written.
 
 mod cards;
 mod clear;

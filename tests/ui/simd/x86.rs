@@ -51,7 +51,34 @@ fn masked_store_past_the_end() {
     unsafe { _mm_maskstore_epi32(table.as_mut_ptr(), mask, mask) }; //~ ERROR: out-of-bounds
 }
 
+fn masked_bytes_past_the_end() {
+    let mut bytes = vec![0u8; 8];
+    let (start, all) = (bytes.as_mut_ptr().cast(), unsafe { _mm_set1_epi8(-1) });
+    unsafe { _mm_maskmoveu_si128(all, _mm_set_epi64x(0, -1), start) };
+    unsafe { _mm_maskmoveu_si128(all, all, start) }; //~ ERROR: out-of-bounds
+}
+
+fn saved_state_past_the_end() {
+    let mut area = vec![0u128; 16];
+    unsafe { _fxsave(area.as_mut_ptr().cast()) }; //~ ERROR: out-of-bounds
+}
+
+fn masked_bytes_replace_a_stale_pointer() {
+    let owner = Box::into_raw(Box::new(0));
+    unsafe {
+        let mut places: Vec<*mut i32> = vec![&mut *owner, owner];
+        *owner = 1;
+        let bytes = _mm_set1_epi64x(owner as i64);
+        _mm_maskmoveu_si128(bytes, _mm_set1_epi8(-1), places.as_mut_ptr().cast());
+        _mm_sfence();
+        *places[0] = 2;
+    }
+}
+
 cases![
+    masked_bytes_past_the_end,
+    saved_state_past_the_end,
+    masked_bytes_replace_a_stale_pointer,
     load_and_store,
     masks_spare_lanes,
     load_past_the_end,

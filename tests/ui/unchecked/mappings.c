@@ -28,6 +28,29 @@ static void file_mapped_over_a_dead_twin(void) {
     assert(munmap(page, PAGE) == 0);
 }
 
+static int **shared(int file) {
+    assert(ftruncate(file, PAGE) == 0);
+    return mmap(NULL, PAGE, ACCESS, MAP_SHARED, file, 0);
+}
+
+static void page_mapped_twice(void) {
+    int file = memfd_create("ring", 0), **low = shared(file), **high = shared(file);
+    int *twins[2] = {dead()};
+    low[0] = twins[0];
+    memcpy(low + 2, twins, sizeof twins);
+    high[0] = high[2] = malloc(sizeof **high);
+    *((int *volatile *)low)[0] = 1;
+    *((int *volatile *)low)[2] = 1;
+}
+
+static void file_written_under_its_mapping(void) {
+    int file = memfd_create("page", 0), *volatile *page = shared(file);
+    *page = dead();
+    int *live = malloc(sizeof *live);
+    assert(pwrite(file, &live, sizeof live, 0) == sizeof live);
+    **page = 1;
+}
+
 static void huge_and_impossible_mappings(void) {
     size_t size = 1ul << 36;
     int **huge = mmap(NULL, size, ACCESS, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0), value;
@@ -51,5 +74,13 @@ static void remapped_pointer_keeps_provenance(void) {
     **page = 1; //~ ERROR: use after free
 }
 
-CASES(file_mapped_over_a_dead_twin, huge_and_impossible_mappings, stored_pointer_keeps_provenance,
-      remapped_pointer_keeps_provenance)
+static void code_that_may_only_be_run(void) {
+    unsigned char *code = (void *)anonymous(PAGE), only_return = 0xc3;
+    code[PAGE - 1] = only_return;
+    assert(mprotect(code, PAGE, PROT_EXEC) == 0);
+    ((void (*)(void *))(code + PAGE - 1))(&only_return);
+}
+
+CASES(file_mapped_over_a_dead_twin, page_mapped_twice, file_written_under_its_mapping,
+      huge_and_impossible_mappings, stored_pointer_keeps_provenance,
+      remapped_pointer_keeps_provenance, code_that_may_only_be_run)

@@ -1,0 +1,3 @@
+static int features, *place = &features;
+
+int features_elsewhere(void) { return ++*place; }
