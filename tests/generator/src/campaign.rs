@@ -11,8 +11,9 @@ use bsan_tests::tools::Tools;
 
 use crate::batch::{Batch, Disagreement};
 use crate::executable::Mode;
+use crate::features::Theme;
 use crate::memory::Violation;
-use crate::program::Program;
+use crate::program::{Form, Program};
 use crate::{grow, shrink};
 
 const PROGRAMS_PER_BATCH: u64 = 60;
@@ -23,6 +24,8 @@ const UNSTRIPPED_EVERY: u64 = 4;
 pub struct Campaign {
     /// That of the first program. The others follow in order.
     pub seed: u64,
+    /// Without one, each seed draws its own.
+    pub theme: Option<Theme>,
     /// Programs are added until there are this many.
     pub cases: usize,
     pub profiles: Vec<Profile>,
@@ -37,6 +40,7 @@ pub struct Campaign {
 pub struct Summary {
     pub programs: u64,
     pub with_c: u64,
+    pub with_unchecked: u64,
     /// Cases, by their violation or the lack of one.
     pub cases: BTreeMap<Option<Violation>, usize>,
     /// The first disagreement of each failing program, by seed.
@@ -55,7 +59,7 @@ impl Campaign {
         let summary = summary.into_inner()?;
         for (&seed, failure) in summary.failures.iter().take(self.shrink) {
             let directory = self.failures.join(seed.to_string());
-            let shrunk = shrink_into(&tools, grow::program(seed), failure, &directory)?;
+            let shrunk = shrink_into(&tools, grow::program(seed, self.theme), failure, &directory)?;
             eprintln!("seed {seed}, shrunk in {}:\n  {shrunk}", directory.display());
         }
         Ok(summary)
@@ -94,10 +98,11 @@ impl Campaign {
         let first_seed = self.seed + summary.programs;
         let mut programs = Vec::new();
         while summary.total() < self.cases && (programs.len() as u64) < PROGRAMS_PER_BATCH {
-            let program = grow::program(self.seed + summary.programs);
+            let program = grow::program(self.seed + summary.programs, self.theme);
             let alone = Batch::new(&[&program]);
             summary.programs += 1;
-            summary.with_c += u64::from(alone.sources.c.is_some());
+            summary.with_c += u64::from(program.calls(Form::C));
+            summary.with_unchecked += u64::from(program.calls(Form::Unchecked));
             for case in alone.cases {
                 *summary.cases.entry(case.verdict.violation()).or_default() += 1;
             }
@@ -108,7 +113,8 @@ impl Campaign {
     }
 }
 
-/// Each round builds all the candidates into one executable, and keeps the smallest that fails.
+/// Each round builds an executable with every cut alone, and another with more and more of those that
+/// kept the failure. It keeps the smallest program that fails.
 fn shrink_into(
     tools: &Tools,
     mut program: Program,
@@ -120,14 +126,28 @@ fn shrink_into(
         let all = Batch::new(programs).check(&compiler, &[failure.mode])?;
         Ok(all.into_iter().filter(|other| other.is_like(failure)).collect())
     };
+    let failing_among = |programs: &[Program]| -> Result<Vec<usize>> {
+        let failures = failures_of(&programs.iter().collect::<Vec<_>>())?;
+        let mut indices: Vec<_> = failures.iter().map(|failure| failure.case.program).collect();
+        indices.dedup();
+        Ok(indices)
+    };
     loop {
-        let candidates = shrink::candidates(&program);
-        let failures = failures_of(&candidates.iter().collect::<Vec<_>>())?;
-        let failing = failures.iter().map(|failure| &candidates[failure.case.program]);
-        match failing.min_by_key(|candidate| shrink::size(candidate)) {
-            Some(smaller) => program = smaller.clone(),
-            None => break,
+        let cuts = shrink::cuts(&program);
+        let alone: Vec<_> = cuts.iter().map(|&cut| shrink::apply(&program, cut)).collect();
+        let mut harmless = failing_among(&alone)?;
+        harmless.sort_by_key(|&index| shrink::size(&alone[index]));
+        let Some(&best) = harmless.first() else { break };
+        let mut together = vec![alone[best].clone()];
+        for &index in &harmless[1..] {
+            let last = &together[together.len() - 1];
+            let next = shrink::apply(last, cuts[index]);
+            if shrink::size(&next) < shrink::size(last) {
+                together.push(next);
+            }
         }
+        let smallest = if together.len() > 1 { failing_among(&together)?.pop() } else { None };
+        program = together.swap_remove(smallest.unwrap_or(0));
     }
     fs::remove_dir_all(directory)?;
     let Some(last) = failures_of(&[&program])?.into_iter().next() else {
@@ -152,11 +172,12 @@ impl fmt::Display for Summary {
         for (violation, count) in &self.cases {
             writeln!(f, "{count:>8}  {}", violation.map_or("Correct".into(), Violation::name))?;
         }
-        let Self { programs, with_c, failures, .. } = self;
+        let Self { programs, with_c, with_unchecked, failures, .. } = self;
         let (cases, failures) = (self.total(), failures.len());
         write!(
             f,
-            "{cases} cases of {programs} programs ({with_c} with C); {failures} programs disagree"
+            "{cases} cases of {programs} programs ({with_c} with checked C, {with_unchecked} with \
+             unchecked); {failures} programs disagree"
         )
     }
 }

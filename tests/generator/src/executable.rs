@@ -10,12 +10,18 @@ use bsan_tests::compile::{Compiler, run};
 
 pub const RUST_FILE: &str = "programs.rs";
 pub const C_FILE: &str = "helpers.c";
+const UNCHECKED_FILE: &str = "unchecked.c";
+/// Panics pass through the unchecked code, and its pointers may stray and come back.
+const UNCHECKED_FLAGS: &[&str] =
+    &["-fexceptions", "-fwrapv-pointer", "-fno-delete-null-pointer-checks"];
 
 pub struct Sources {
     /// Program `N` is `fn pN::run(input: usize) -> u64`.
     pub programs: usize,
     pub rust: String,
     pub c: Option<String>,
+    /// C for `gcc`.
+    pub unchecked: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,10 +54,16 @@ impl Executable {
         fs::create_dir_all(compiler.directory)?;
         fs::write(&rust, [&sources.rust, &list, include_str!("../support/main.rs")].concat())?;
         let mut rustc = compiler.compiler_for(&rust, true);
-        if let Some(source) = &sources.c {
-            let (c, object) = (path(C_FILE), path("helpers.o"));
+        for (source, is_checked) in [(&sources.c, true), (&sources.unchecked, false)] {
+            let Some(source) = source else { continue };
+            let (c, flags) = match is_checked {
+                true => (path(C_FILE), &[][..]),
+                false => (path(UNCHECKED_FILE), UNCHECKED_FLAGS),
+            };
+            let object = c.with_extension("o");
             fs::write(&c, source)?;
-            run(compiler.compiler_for(&c, true).args(["-w", "-c", "-o"]).arg(&object))?;
+            let mut cc = compiler.compiler_for(&c, is_checked);
+            run(cc.args(flags).args(["-w", "-c", "-o"]).arg(&object))?;
             rustc.arg(format!("-Clink-arg={}", object.display())).arg("-Clink-arg=-lc");
         }
         run(rustc.args(["-Ccodegen-units=1", "-o"]).arg(&whole))?;

@@ -10,10 +10,11 @@ use std::collections::btree_map::Entry;
 use bsan_textbook::Ub;
 use fastrand::Rng;
 
+use crate::features::{Features, Theme};
 use crate::interpret::{self, Verdict};
 use crate::memory::Violation;
 use crate::program::{Action, Block, Condition, Form, Function, INPUTS, Label, Program, Type};
-use crate::propose::{Features, Place, Proposer};
+use crate::propose::{Place, Proposer};
 
 const MAX_FAULTS: usize = 4;
 /// Of the faults that this many random statements cause, one is chosen.
@@ -21,8 +22,11 @@ const TRIES_PER_FAULT: usize = 120;
 /// These leave a program as it is, mostly when only dull faults were found.
 const BLANK_LOTS: usize = 9;
 
-pub fn program(seed: u64) -> Program {
+/// A seed gives the same program whether the theme that it draws is named or not.
+pub fn program(seed: u64, theme: Option<Theme>) -> Program {
     let mut rng = Rng::with_seed(seed);
+    let theme = theme.unwrap_or(Theme::random(&mut rng));
+    let features = Features::random(&mut rng, theme);
     let main = Function {
         form: Form::Outlined,
         entry: 0,
@@ -32,9 +36,16 @@ pub fn program(seed: u64) -> Program {
         drops_boxes: false,
         result: None,
     };
-    let word_bits = [8, 8, 32, 64][rng.usize(..4)];
-    let program = Program { word_bits, variables: vec![], functions: vec![main] };
-    let features = Features::random(&mut rng);
+    // A large block of bytes would take the model too long.
+    let widths: &[u32] = if features.large { &[32, 64] } else { &[8, 8, 32, 64] };
+    let slots = if features.unchecked { rng.usize(..=2) } else { 0 };
+    let program = Program {
+        word_bits: widths[rng.usize(..widths.len())],
+        unwinds_through_c: features.panics && rng.bool(),
+        variables: vec![Type::Holder; slots],
+        slots: (0..slots).collect(),
+        functions: vec![main],
+    };
     let mut grower = Grower { rng, features, program, next_label: 1 };
     grower.start();
     grower.grow();
@@ -58,7 +69,7 @@ impl Grower {
     fn start(&mut self) {
         let mut program = self.program.clone();
         for _ in 0..self.rng.usize(1..=2) {
-            let place = Place { function: 0, path: vec![], index: 0, variables: vec![] };
+            let place = Place::start_of(&program, 0);
             let mut proposer = self.proposer(&mut program, place);
             let allocation = proposer.allocate().map(|action| proposer.labelled(action));
             program.functions[0].body.extend(allocation);
@@ -163,6 +174,10 @@ fn places(program: &Program) -> Vec<Place> {
     fn add(places: &mut Vec<Place>, block: &Block, mut place: Place) {
         for statement in block {
             places.push(place.clone());
+            if let Action::Panic { condition: None, .. } = statement.action {
+                // Nothing after it would run.
+                return places.push(place);
+            }
             for (index, inner) in statement.action.blocks().into_iter().enumerate() {
                 let mut within = Place { index: 0, ..place.clone() };
                 within.path.push((place.index, index));
@@ -178,12 +193,8 @@ fn places(program: &Program) -> Vec<Place> {
         places.extend([place.clone(), place]);
     }
     let mut places = Vec::new();
-    for (function, Function { parameters, body, .. }) in program.functions.iter().enumerate() {
-        add(
-            &mut places,
-            body,
-            Place { function, path: vec![], index: 0, variables: parameters.clone() },
-        );
+    for (function, Function { body, .. }) in program.functions.iter().enumerate() {
+        add(&mut places, body, Place::start_of(program, function));
     }
     let is_pointer = |&variable: &usize| program.variables[variable] != Type::Counter;
     places.retain(|place| place.variables.iter().any(is_pointer));

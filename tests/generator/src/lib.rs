@@ -2,7 +2,9 @@
 
 mod batch;
 pub mod campaign;
+mod excuses;
 pub mod executable;
+mod features;
 mod grow;
 mod interpret;
 mod memory;
@@ -11,4 +13,5 @@ mod program;
 mod propose;
 mod shrink;
 
+pub use features::Theme;
 pub use memory::Violation;

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::thread;
 
 use anyhow::{Result, ensure};
+use bsan_generator::Theme;
 use bsan_generator::campaign::Campaign;
 use bsan_tests::compile::Profile;
 use bsan_tests::repository;
@@ -19,6 +20,9 @@ struct Arguments {
     /// The seed of the first program. The others follow in order
     #[arg(long, default_value_t = 0)]
     seed: u32,
+    /// Give every program this theme, instead of the one that its seed draws
+    #[arg(long)]
+    theme: Option<Theme>,
     /// Build in this profile only
     #[arg(long, value_parser = ["debug", "release"])]
     profile: Option<String>,
@@ -36,6 +40,7 @@ fn main() -> Result<()> {
         |profile: &Profile| arguments.profile.as_ref().is_none_or(|name| name == profile.name());
     let campaign = Campaign {
         seed: arguments.seed.into(),
+        theme: arguments.theme,
         cases: arguments.cases.get(),
         profiles: Profile::ALL.into_iter().filter(is_wanted).collect(),
         jobs: arguments.jobs.map_or_else(thread::available_parallelism, Ok)?.get(),

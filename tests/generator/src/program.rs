@@ -20,7 +20,11 @@ pub type Label = usize;
 #[derive(Clone, Debug)]
 pub struct Program {
     pub word_bits: u32,
+    /// Whether its foreign functions are `"C-unwind"`, so that a panic may pass through them.
+    pub unwinds_through_c: bool,
     pub variables: Vec<Type>,
+    /// The holders that are the unchecked library's own variables. They begin as null.
+    pub slots: Vec<Variable>,
     /// The first is the entry. Each calls only later ones.
     pub functions: Vec<Function>,
 }
@@ -35,6 +39,12 @@ pub enum Type {
     Wrapped(Reference),
     /// The address of a place in memory that holds a raw pointer.
     Holder,
+    /// An address as an integer. Each use casts it back.
+    Handle,
+    /// A raw pointer in a struct that C knows too, and that is passed by value.
+    Record {
+        fits_registers: bool,
+    },
     Counter,
 }
 
@@ -145,6 +155,38 @@ pub struct Address {
     pub offset: Number,
     /// Whether the arithmetic may leave the allocation.
     pub wraps: bool,
+    /// When another pointer stands in for it, as for an empty slice.
+    pub absent: Option<(Condition, Nowhere)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nowhere {
+    Null,
+    Dangling,
+}
+
+/// How a pointer becomes an integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cast {
+    Exposing,
+    /// With `addr()`. Casting back is right only if something else has exposed a pointer.
+    Strict,
+}
+
+/// A use of an exposing cast that keeps nothing of the integer. The test never holds.
+#[derive(Clone, Copy, Debug)]
+pub enum Inspection {
+    IsNull,
+    IsMisaligned,
+    /// Subtracts it from the cast of a second pointer.
+    Distance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expected {
+    Zero,
+    /// What has just been loaded, so that the exchange succeeds.
+    Loaded,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -153,8 +195,10 @@ pub enum Value {
     /// Where a raw pointer is wanted, the reference is cast to one.
     Borrow(Address, Reference, Route),
     /// The pointer, cast to an integer and back.
-    Wildcard(Address),
-    /// The holder itself, as an argument.
+    Wildcard(Address, Cast),
+    /// For a handle.
+    Integer(Address, Cast),
+    /// The holder itself, as an argument or a result.
     Holder(Variable),
 }
 
@@ -173,6 +217,12 @@ pub enum Storage {
     /// Rust's global allocator, called directly.
     Global,
     Box,
+}
+
+impl Storage {
+    pub fn is_heap(self) -> bool {
+        !matches!(self, Self::Stack | Self::Static)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -204,6 +254,13 @@ pub enum Action {
         to: Address,
         words: Number,
     },
+    /// Sets each byte of some words.
+    Fill(Address, Number),
+    /// An atomic compare-and-exchange. One that fails is a read.
+    Exchange(Address, Expected),
+    /// Two threads use the word as a spin lock, and whichever holds it borrows it. It ends as zero.
+    Contest(Address),
+    Inspect(Address, Inspection),
     Free {
         address: Address,
         storage: Storage,
@@ -222,9 +279,17 @@ pub enum Action {
         body: Block,
     },
     Break(Condition),
-    Panic(Condition),
+    Panic {
+        condition: Option<Condition>,
+        shows_sum: bool,
+    },
     /// Makes a value whose destructor writes to the address.
-    Guard(Address),
+    Guard {
+        address: Address,
+        /// The value's other fields.
+        padding: usize,
+        is_outlined: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -234,6 +299,16 @@ pub enum Manner {
     Indirect,
     /// Inside `catch_unwind`. The function returns its sum.
     Caught,
+    /// Likewise, on a new thread that is joined at once.
+    Spawned,
+    /// Likewise, on the other of two threads that take turns and last as long as the program.
+    Handed,
+}
+
+impl Manner {
+    pub fn catches(self) -> bool {
+        !matches!(self, Self::Direct | Self::Indirect)
+    }
 }
 
 pub type Block = Vec<Statement>;
@@ -247,6 +322,18 @@ pub enum Form {
     /// Rust that C can call, and that takes references where C passes pointers.
     Callback,
     C,
+    /// C that bsan does not compile.
+    Unchecked,
+}
+
+impl Form {
+    pub fn is_c(self) -> bool {
+        matches!(self, Self::C | Self::Unchecked)
+    }
+
+    pub fn has_c_abi(self) -> bool {
+        self.is_c() || self == Self::Callback
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -260,7 +347,7 @@ pub struct Function {
     pub exit: Label,
     /// Whether they are dropped. If not, they are forgotten.
     pub drops_boxes: bool,
-    /// What it returns in place of its sum. The type is raw, or a reference.
+    /// What it returns in place of its sum. A holder is one of the library's slots.
     pub result: Option<(Type, Value)>,
 }
 
@@ -298,36 +385,57 @@ impl Action {
             Self::Let(_, value) | Self::Hold { value, .. } => value.uses(),
             Self::Assign(variable, value) => [value.uses(), vec![*variable]].concat(),
             Self::Read(address)
-            | Self::Guard(address)
+            | Self::Guard { address, .. }
+            | Self::Fill(address, _)
+            | Self::Exchange(address, _)
+            | Self::Contest(address)
+            | Self::Inspect(address, _)
             | Self::Write(address)
             | Self::Free { address, .. } => address.uses(),
             Self::Copy { from, to, .. } => [from.uses(), to.uses()].concat(),
             Self::Call { arguments, .. } => arguments.iter().flat_map(Value::uses).collect(),
-            Self::If(condition, ..) | Self::Break(condition) | Self::Panic(condition) => {
-                match condition {
-                    Condition::Equal(Number::Counter(counter), _) => vec![*counter],
-                    _ => vec![],
-                }
-            }
+            Self::If(condition, ..) | Self::Break(condition) => Vec::from_iter(condition.uses()),
+            Self::Panic { condition, .. } => Vec::from_iter(condition.and_then(Condition::uses)),
+        }
+    }
+}
+
+impl Number {
+    fn uses(self) -> Option<Variable> {
+        match self {
+            Self::Counter(counter) => Some(counter),
+            _ => None,
+        }
+    }
+}
+
+impl Condition {
+    fn uses(self) -> Option<Variable> {
+        match self {
+            Self::InputIs(_) => None,
+            Self::Equal(number, _) => number.uses(),
         }
     }
 }
 
 impl Address {
-    fn uses(&self) -> Vec<Variable> {
-        match self.offset {
-            Number::Counter(counter) => vec![self.base, counter],
-            _ => vec![self.base],
-        }
+    pub fn of(base: Variable) -> Self {
+        Self { base, offset: Number::ZERO, wraps: false, absent: None }
+    }
+
+    pub fn uses(&self) -> Vec<Variable> {
+        let tested = self.absent.and_then(|(condition, _)| condition.uses());
+        [Some(self.base), self.offset.uses(), tested].into_iter().flatten().collect()
     }
 }
 
 impl Value {
     pub fn uses(&self) -> Vec<Variable> {
         match self {
-            Self::Address(address) | Self::Borrow(address, ..) | Self::Wildcard(address) => {
-                address.uses()
-            }
+            Self::Address(address)
+            | Self::Borrow(address, ..)
+            | Self::Wildcard(address, _)
+            | Self::Integer(address, _) => address.uses(),
             Self::Holder(holder) => vec![*holder],
         }
     }
@@ -364,6 +472,30 @@ impl Program {
             }
         }
         (0..is_called.len()).filter(|&index| is_called[index]).collect()
+    }
+
+    pub fn calls(&self, form: Form) -> bool {
+        self.called().into_iter().any(|index| self.functions[index].form == form)
+    }
+
+    /// The variables that are in scope at the start of a function.
+    pub fn outermost_scope(&self, function: usize) -> Vec<Variable> {
+        let Function { form, parameters, .. } = &self.functions[function];
+        let slots = self.slots.iter().filter(|_| *form == Form::Unchecked);
+        slots.chain(parameters).copied().collect()
+    }
+
+    /// The handle that a value only copies, with no cast.
+    pub fn copied_handle(&self, value: Value) -> Option<Variable> {
+        let Value::Integer(Address { base, offset: Number::ZERO, absent: None, .. }, _) = value
+        else {
+            return None;
+        };
+        (self.variables[base] == Type::Handle).then_some(base)
+    }
+
+    pub fn word_bytes(&self) -> u32 {
+        self.word_bits / 8
     }
 
     pub fn statements(&self) -> Vec<&Statement> {

@@ -2,54 +2,75 @@
 
 use crate::program::{Action, Block, Label, Program, Statement, Type, Variable, walk_blocks};
 
-/// Each has one change, and has lost whatever depended on what went.
-pub fn candidates(program: &Program) -> Vec<Program> {
-    let mut candidates = Vec::new();
-    for statement in program.statements() {
-        candidates.push(replaced(program, statement.label, &[]));
-        for block in statement.action.blocks().into_iter().filter(|block| !block.is_empty()) {
-            candidates.push(replaced(program, statement.label, block));
-        }
-    }
-    for index in program.called().into_iter().skip(1) {
-        let function = &program.functions[index];
-        for position in 0..function.parameters.len() {
-            let mut candidate = program.clone();
-            candidate.functions[index].parameters.remove(position);
-            edit_calls(&mut candidate, index, |action| {
-                if let Action::Call { arguments, .. } = action {
-                    arguments.remove(position);
-                }
-            });
-            candidates.push(candidate);
-        }
-        if function.result.is_some() {
-            let mut candidate = program.clone();
-            remove_result(&mut candidate, index);
-            candidates.push(candidate);
-        }
-    }
-    candidates.iter_mut().for_each(prune);
-    candidates
+#[derive(Clone, Copy)]
+pub enum Cut {
+    Statement(Label),
+    /// Leaves only one of the statement's blocks in its place.
+    AroundBlock(Label, usize),
+    Parameter {
+        function: usize,
+        parameter: Variable,
+    },
+    Result {
+        function: usize,
+    },
 }
 
-/// Every candidate is smaller by this measure.
+pub fn cuts(program: &Program) -> Vec<Cut> {
+    let mut cuts = Vec::new();
+    for &Statement { label, ref action } in program.statements() {
+        cuts.push(Cut::Statement(label));
+        let blocks = action.blocks().into_iter().enumerate().filter(|(_, block)| !block.is_empty());
+        cuts.extend(blocks.map(|(index, _)| Cut::AroundBlock(label, index)));
+    }
+    for function in program.called().into_iter().skip(1) {
+        let parameters = program.functions[function].parameters.iter();
+        cuts.extend(parameters.map(|&parameter| Cut::Parameter { function, parameter }));
+        cuts.extend(program.functions[function].result.map(|_| Cut::Result { function }));
+    }
+    cuts
+}
+
+/// The program also loses whatever depended on what goes. A part that has gone already is no error.
+pub fn apply(program: &Program, cut: Cut) -> Program {
+    let mut program = program.clone();
+    match cut {
+        Cut::Statement(label) => replace(&mut program, label, |_| vec![]),
+        Cut::AroundBlock(label, index) => {
+            replace(&mut program, label, |action| action.blocks()[index].clone());
+        }
+        Cut::Parameter { function, parameter } => {
+            let parameters = &mut program.functions[function].parameters;
+            if let Some(position) = parameters.iter().position(|&other| other == parameter) {
+                parameters.remove(position);
+                edit_calls(&mut program, function, |action| {
+                    if let Action::Call { arguments, .. } = action {
+                        arguments.remove(position);
+                    }
+                });
+            }
+        }
+        Cut::Result { function } => remove_result(&mut program, function),
+    }
+    prune(&mut program);
+    program
+}
+
+/// Each cut makes a program smaller by this measure.
 pub fn size(program: &Program) -> usize {
     let functions = program.called().into_iter().map(|index| &program.functions[index]);
     let signatures = functions.map(|f| f.parameters.len() + usize::from(f.result.is_some()));
     program.statements().len() + signatures.sum::<usize>()
 }
 
-fn replaced(program: &Program, label: Label, by: &[Statement]) -> Program {
-    let mut program = program.clone();
+fn replace(program: &mut Program, label: Label, by: impl Fn(&Action) -> Block) {
     for function in &mut program.functions {
         walk_blocks(&mut function.body, &mut |block| {
             if let Some(index) = block.iter().position(|statement| statement.label == label) {
-                block.splice(index..=index, by.iter().cloned());
+                block.splice(index..=index, by(&block[index].action));
             }
         });
     }
-    program
 }
 
 fn edit_calls(program: &mut Program, callee: usize, edit: impl Fn(&mut Action)) {
@@ -76,8 +97,8 @@ fn remove_result(program: &mut Program, index: usize) {
 /// Removes what uses a variable that has gone. Callees go first, since they may lose their results.
 fn prune(program: &mut Program) {
     for index in (0..program.functions.len()).rev() {
+        let mut in_scope = program.outermost_scope(index);
         let function = &mut program.functions[index];
-        let mut in_scope = function.parameters.clone();
         prune_block(&mut function.body, &mut in_scope, &program.variables);
         let uses = function.result.map_or(vec![], |(_, value)| value.uses());
         if !uses.iter().all(|variable| in_scope.contains(variable)) {

@@ -11,6 +11,7 @@ use bsan_tests::compile::Profile;
 fn programs_agree_with_the_model() -> Result<()> {
     let campaign = Campaign {
         seed: 0,
+        theme: None,
         cases: 800,
         profiles: Profile::ALL.into(),
         jobs: 2,

@@ -6,28 +6,41 @@ mod rust;
 use std::collections::HashMap;
 
 use crate::executable::{C_FILE, RUST_FILE, Sources};
-use crate::program::{Condition, Form, Label, Number, Program};
+use crate::program::{Condition, Form, Inspection, Label, Number, Program};
 
 /// The file and line of each label of each program.
 pub type Lines = HashMap<(usize, Label), (&'static str, usize)>;
 
 pub fn sources(programs: &[&Program]) -> (Sources, Lines) {
-    let (mut rust, mut c) = (Text::default(), Text::default());
-    c.line("#include <stdint.h>\n#include <stdlib.h>\n#include <string.h>");
-    let mut has_c = false;
+    let mut rust = Text::default();
     for (index, program) in programs.iter().enumerate() {
-        (rust.program, c.program) = (index, index);
+        rust.program = index;
         rust::program(&mut rust, program);
-        if program.called().iter().any(|&called| program.functions[called].form == Form::C) {
-            c::program(&mut c, program);
-            has_c = true;
-        }
     }
     rust.line(include_str!("../../support/programs.rs"));
+    rust.line(include_str!("../../support/threads.rs"));
+    let c = c_file(programs, Form::C);
     let in_rust = rust.lines.into_iter().map(|(label, line)| (label, (RUST_FILE, line)));
-    let in_c = c.lines.into_iter().map(|(label, line)| (label, (C_FILE, line)));
-    let sources = Sources { programs: programs.len(), rust: rust.text, c: has_c.then_some(c.text) };
-    (sources, in_rust.chain(in_c).collect())
+    let in_c = c.iter().flat_map(|c| &c.lines).map(|&(label, line)| (label, (C_FILE, line)));
+    let lines = in_rust.chain(in_c).collect();
+    let sources = Sources {
+        programs: programs.len(),
+        rust: rust.text,
+        c: c.map(|c| c.text),
+        unchecked: c_file(programs, Form::Unchecked).map(|c| c.text),
+    };
+    (sources, lines)
+}
+
+/// The functions of one form, if there are any.
+fn c_file(programs: &[&Program], form: Form) -> Option<Text> {
+    let mut text = Text::default();
+    text.line("#include <stdint.h>\n#include <stdlib.h>\n#include <string.h>");
+    for (index, program) in programs.iter().enumerate().filter(|(_, it)| it.calls(form)) {
+        text.program = index;
+        c::program(&mut text, program, form);
+    }
+    (!text.lines.is_empty()).then_some(text)
 }
 
 #[derive(Default)]
@@ -68,6 +81,16 @@ fn number(number: Number) -> String {
         Number::Bit { bit, least: 0 } => format!("((k >> {bit}) & 1)"),
         Number::Bit { bit, least } => format!("(((k >> {bit}) & 1) + {least})"),
         Number::Counter(counter) => format!("x{counter}"),
+    }
+}
+
+/// A test that fails, given the casts of a pointer and of the next word's.
+fn inspection(program: &Program, kind: Inspection, [this, next]: [String; 2]) -> String {
+    let bytes = program.word_bytes();
+    match kind {
+        Inspection::IsNull => format!("{this} == 0"),
+        Inspection::IsMisaligned => format!("({this} & {}) != 0", bytes - 1),
+        Inspection::Distance => format!("{next} - {this} != {bytes}"),
     }
 }
 

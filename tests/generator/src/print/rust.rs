@@ -2,15 +2,16 @@
 
 use bsan_textbook::Kind;
 
-use super::{Text, condition, number};
+use super::{Text, condition, inspection, number};
 use crate::program::{
-    Action, Address, Block, Form, Function, Manner, Number, Program, Reference, Route, Shape,
-    Statement, Storage, Type, Value, Variable,
+    Action, Address, Block, Cast, Expected, Form, Function, Manner, Nowhere, Number, Program,
+    Reference, Route, Shape, Statement, Storage, Type, Value, Variable,
 };
 
 pub fn program(text: &mut Text, program: &Program) {
     text.line(&format!("mod p{} {{", text.program));
-    text.line(&format!("use super::*; type W = u{};", program.word_bits));
+    let bits = program.word_bits;
+    text.line(&format!("use super::*; type W = u{bits}; type Atomic = AtomicU{bits};"));
     let entry = text.function(0);
     text.line(&format!("pub fn run(k: usize) -> u64 {{ unsafe {{ {entry}(k) as u64 }} }}"));
     for index in program.called() {
@@ -27,18 +28,21 @@ struct Printer<'a> {
 impl Printer<'_> {
     fn function(&mut self, index: usize, function: &Function) {
         let types = &self.program.variables;
-        let mutable = if function.form == Form::C { "" } else { "mut " };
+        let mutable = if function.form.is_c() { "" } else { "mut " };
         let declare = |&x: &Variable| format!(", {mutable}x{x}: {}", type_name(types[x]));
         let parameters: String = function.parameters.iter().map(declare).collect();
         let result = result_name(function);
         let signature =
             format!("fn {}(k: usize{parameters}) -> {result}", self.text.function(index));
+        let abi = self.abi(function);
         let prefix = match function.form {
             Form::Inlined => "#[inline(always)] unsafe",
             Form::Plain => "unsafe",
             Form::Outlined => "#[inline(never)] unsafe",
-            Form::Callback => "#[unsafe(no_mangle)] unsafe extern \"C\"",
-            Form::C => return self.text.line(&format!("unsafe extern \"C\" {{ {signature}; }}")),
+            Form::Callback => &format!("#[unsafe(no_mangle)] unsafe {abi}"),
+            Form::C | Form::Unchecked => {
+                return self.text.line(&format!("unsafe {abi} {{ {signature}; }}"));
+            }
         };
         self.text.labelled(function.entry, &format!("{prefix} {signature} {{"));
         self.text.line("let mut sum: W = 0;");
@@ -49,6 +53,14 @@ impl Printer<'_> {
         let result = function.result.map_or("sum".into(), |(ty, value)| self.value(ty, value));
         self.text.labelled(function.exit, &format!("{disposals}return {result};"));
         self.text.line("}");
+    }
+
+    fn abi(&self, function: &Function) -> &'static str {
+        match (function.form.has_c_abi(), self.program.unwinds_through_c) {
+            (false, _) => "extern \"Rust\"",
+            (true, false) => "extern \"C\"",
+            (true, true) => "extern \"C-unwind\"",
+        }
     }
 
     fn block(&mut self, block: &Block) {
@@ -90,6 +102,30 @@ impl Printer<'_> {
             Action::Copy { from, to, words } => {
                 format!("copy({}, {}, {});", self.raw(from), self.raw(to), number(words))
             }
+            Action::Fill(address, words) => {
+                format!(
+                    "write_bytes({}, {}, {});",
+                    self.raw(address),
+                    constant as u8,
+                    number(words)
+                )
+            }
+            Action::Exchange(address, expected) => {
+                let old = if expected == Expected::Zero { "0" } else { "atomic.load(SeqCst)" };
+                format!(
+                    "let atomic = &*({} as *const Atomic); let (Ok(old) | Err(old)) = \
+                     atomic.compare_exchange({old}, sum ^ {constant}, SeqCst, SeqCst); sum ^= old;",
+                    self.raw(address)
+                )
+            }
+            Action::Contest(address) => {
+                format!("let at = {}; *at = 0; contest(at);", self.raw(address))
+            }
+            Action::Inspect(address, kind) => {
+                let casts = ["at as usize".into(), "at.wrapping_add(1) as usize".into()];
+                let test = inspection(self.program, kind, casts);
+                format!("let at = {}; if {test} {{ sum ^= {constant}; }}", self.raw(address))
+            }
             Action::Free { address, storage, words } => {
                 let block = self.raw(address);
                 match storage {
@@ -119,12 +155,23 @@ impl Printer<'_> {
                 "}".into()
             }
             Action::Break(test) => format!("if {} {{ break; }}", condition(test)),
-            Action::Panic(test) => format!("assert!(!({}), \"{{sum}}\");", condition(test)),
-            Action::Guard(address) => {
+            Action::Panic { condition: test, shows_sum } => {
+                let message = if shows_sum { "\"{sum}\"" } else { "\"failed\"" };
+                match test {
+                    Some(test) => format!("assert!(!({}), {message});", condition(test)),
+                    None => format!("panic!({message});"),
+                }
+            }
+            Action::Guard { address, padding, is_outlined } => {
                 let name = format!("Guard{}", statement.label);
+                let inline = if is_outlined { "#[inline(never)] " } else { "" };
                 let drop = format!("fn drop(&mut self) {{ unsafe {{ *self.0 = {constant} }} }}");
-                let guard = format!("let _guard = {name}({});", self.raw(address));
-                format!("struct {name}(*mut W); impl Drop for {name} {{ {drop} }} {guard}")
+                let (fields, values) = (", usize".repeat(padding), ", k".repeat(padding));
+                format!(
+                    "struct {name}(*mut W{fields}); impl Drop for {name} {{ {inline}{drop} }} \
+                     let _guard = {name}({}{values});",
+                    self.raw(address)
+                )
             }
         };
         self.text.labelled(statement.label, &line);
@@ -138,49 +185,75 @@ impl Printer<'_> {
         {
             let mut raw = self.raw_of(value);
             // A closure that named the variables would borrow them.
-            if manner == Manner::Caught {
+            if manner.catches() {
                 captures += &format!("let a{position} = {raw}; ");
                 raw = format!("a{position}");
             }
-            list += &format!(", {}", convert(raw, value, self.program.variables[parameter], true));
+            let ty = self.program.variables[parameter];
+            list += &format!(", {}", self.convert(raw, value, ty, true));
         }
         let name = self.text.function(index);
         match manner {
             Manner::Direct => format!("{name}({list})"),
             Manner::Indirect => {
-                let abi =
-                    if matches!(function.form, Form::C | Form::Callback) { "C" } else { "Rust" };
+                let abi = self.abi(function);
                 let (blanks, result) = (", _".repeat(arguments.len()), result_name(function));
-                format!(
-                    "black_box({name} as unsafe extern \"{abi}\" fn(_{blanks}) -> {result})({list})"
-                )
+                format!("black_box({name} as unsafe {abi} fn(_{blanks}) -> {result})({list})")
             }
             Manner::Caught => {
                 format!("{{ {captures}catch_unwind(move || {name}({list})).unwrap_or(0) }}")
+            }
+            Manner::Spawned | Manner::Handed => {
+                let on =
+                    if manner == Manner::Spawned { "on_new_thread" } else { "on_other_thread" };
+                format!("{{ {captures}{on}(&move || {name}({list}) as u64) as W }}")
             }
         }
     }
 
     fn value(&self, ty: Type, value: Value) -> String {
-        convert(self.raw_of(value), value, ty, false)
+        self.convert(self.raw_of(value), value, ty, false)
+    }
+
+    fn convert(&self, raw: String, value: Value, ty: Type, is_argument: bool) -> String {
+        match ty {
+            _ if self.program.copied_handle(value).is_some() => raw,
+            Type::Record { fits_registers } => {
+                let pointer = convert(raw, value, Type::Raw, is_argument);
+                match fits_registers {
+                    true => format!("Small(0, {pointer})"),
+                    false => format!("Large(0, {pointer}, 0)"),
+                }
+            }
+            _ => convert(raw, value, ty, is_argument),
+        }
     }
 
     fn raw_of(&self, value: Value) -> String {
         match value {
+            _ if let Some(x) = self.program.copied_handle(value) => format!("x{x}"),
             Value::Holder(x) => format!("x{x}"),
-            Value::Address(address) | Value::Borrow(address, ..) | Value::Wildcard(address) => {
-                self.raw(address)
-            }
+            Value::Address(address)
+            | Value::Borrow(address, ..)
+            | Value::Wildcard(address, _)
+            | Value::Integer(address, _) => self.raw(address),
         }
     }
 
     /// An expression of type `*mut W`.
     fn raw(&self, address: Address) -> String {
+        if let Some((test, nowhere)) = address.absent {
+            let absent = if nowhere == Nowhere::Null { "null_mut" } else { "dangling_mut" };
+            let present = self.raw(Address { absent: None, ..address });
+            return format!("(if {} {{ {absent}() }} else {{ {present} }})", condition(test));
+        }
         let (x, ty) = (address.base, self.program.variables[address.base]);
         let mutability = if ty.is_shared() { "const" } else { "mut" };
         let base = match ty {
             Type::Raw => format!("x{x}"),
             Type::Holder => format!("(*x{x})"),
+            Type::Handle => format!("(x{x} as *mut W)"),
+            Type::Record { .. } => format!("x{x}.1"),
             _ => format!("(&raw {mutability} {} as *mut W)", self.whole(x)),
         };
         let wrapping = if address.wraps { "wrapping_" } else { "" };
@@ -207,7 +280,8 @@ impl Printer<'_> {
     fn field(&self, address: Address) -> Option<(String, bool)> {
         let (shape, bounds) =
             (self.program.variables[address.base].shape()?, address.offset.bounds());
-        if bounds.start < 0 || bounds.end as usize > shape.least_words() {
+        if address.absent.is_some() || bounds.start < 0 || bounds.end as usize > shape.least_words()
+        {
             return None;
         }
         let whole = self.whole(address.base);
@@ -231,7 +305,10 @@ impl Printer<'_> {
 fn convert(raw: String, value: Value, ty: Type, is_argument: bool) -> String {
     match (value, ty) {
         (Value::Holder(_) | Value::Address(_), _) => raw,
-        (Value::Wildcard(_), _) => format!("({raw} as usize as *mut W)"),
+        (Value::Wildcard(_, Cast::Exposing), _) => format!("({raw} as usize as *mut W)"),
+        (Value::Wildcard(_, Cast::Strict), _) => format!("({raw}.addr() as *mut W)"),
+        (Value::Integer(_, Cast::Exposing), _) => format!("({raw} as usize)"),
+        (Value::Integer(_, Cast::Strict), _) => format!("{raw}.addr()"),
         (Value::Borrow(_, to, route), Type::Raw) => {
             let (reference, shape) = (borrow(raw, to, true), shape_name(to.shape));
             match (route, to.kind) {
@@ -243,9 +320,16 @@ fn convert(raw: String, value: Value, ty: Type, is_argument: bool) -> String {
                 (Route::Library, _) => format!("(from_mut({reference}) as *mut W)"),
             }
         }
-        (Value::Borrow(_, to, route), ty) => {
+        (Value::Borrow(address, to, route), ty) => {
             let is_wrapped = matches!(ty, Type::Wrapped(_));
             let reference = match route {
+                Route::Library
+                    if let Shape::Slice(words) = to.shape
+                        && address.absent.is_some() =>
+                {
+                    let mutable = if to.kind == Kind::Shared { "" } else { "_mut" };
+                    format!("std::slice::from_raw_parts{mutable}({raw}, {})", number(words))
+                }
                 Route::Direct => borrow(raw, to, is_argument || is_wrapped),
                 Route::Library => format!("identity({})", borrow(raw, to, true)),
             };
@@ -316,7 +400,9 @@ fn type_name(ty: Type) -> String {
         Type::Data(shape) => shape_name(shape),
         Type::Raw => "*mut W".into(),
         Type::Holder => "*mut *mut W".into(),
-        Type::Counter => "usize".into(),
+        Type::Counter | Type::Handle => "usize".into(),
+        Type::Record { fits_registers: true } => "Small<W>".into(),
+        Type::Record { fits_registers: false } => "Large<W>".into(),
         Type::Wrapped(to) => format!("Wrapped<{}>", type_name(Type::Reference(to))),
         Type::Reference(Reference { kind, shape }) => match kind {
             Kind::Shared => format!("&'static {}", shape_name(shape)),

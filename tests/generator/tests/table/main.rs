@@ -61,7 +61,7 @@ fn table(inside: Inside) -> (Sources, Vec<Cell>) {
         }
     }
     rust += include_str!("../../support/table.rs");
-    (Sources { programs: cells.len(), rust, c: Some(C.into()) }, cells)
+    (Sources { programs: cells.len(), rust, c: Some(C.into()), unchecked: None }, cells)
 }
 
 fn check(inside: Inside, profile: Profile) -> Result<()> {
