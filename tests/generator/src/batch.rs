@@ -9,7 +9,7 @@ use bsan_tests::compile::{Compiler, Profile};
 use bsan_tests::outcome::Outcome;
 use bsan_tests::program::Fault;
 
-use crate::executable::{Executable, Mode, Sources};
+use crate::executable::{C_FILE, Executable, Mode, RUST_FILE, Sources, UNCHECKED_FILE};
 use crate::interpret::{self, Verdict};
 use crate::print::{self, Lines};
 use crate::program::{INPUTS, Program};
@@ -54,6 +54,21 @@ pub struct Batch {
     pub cases: Vec<Case>,
 }
 
+impl fmt::Display for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Sources { rust, c, unchecked, .. } = &self.sources;
+        let rust = rust.strip_suffix(print::SUPPORT);
+        for (file, text) in
+            [(RUST_FILE, rust), (C_FILE, c.as_deref()), (UNCHECKED_FILE, unchecked.as_deref())]
+        {
+            text.map_or(Ok(()), |text| writeln!(f, "// {file}\n{text}"))?;
+        }
+        self.cases
+            .iter()
+            .try_for_each(|&case| writeln!(f, "input {}: {}", case.input, self.expectation(case)))
+    }
+}
+
 impl Batch {
     /// Inputs that take a program along the same path make one case.
     pub fn new(programs: &[&Program]) -> Self {
@@ -78,12 +93,12 @@ impl Batch {
         for &mode in modes {
             for (&case, output) in self.cases.iter().zip(executable.run(&runs, mode)?) {
                 let (found, stderr) = (Outcome::of(&output), String::from_utf8(output.stderr)?);
-                if let Some(expected) = self.objection(case, &found, &stderr) {
+                if !self.agrees(case, &found, &stderr) {
                     disagreements.push(Disagreement {
                         case,
                         profile,
                         mode,
-                        expected,
+                        expected: self.expectation(case),
                         found,
                         stderr,
                     });
@@ -93,17 +108,27 @@ impl Batch {
         Ok(disagreements)
     }
 
-    /// What should have happened, if it did not.
-    fn objection(&self, case: Case, found: &Outcome, stderr: &str) -> Option<String> {
+    fn agrees(&self, case: Case, found: &Outcome, stderr: &str) -> bool {
         match case.verdict {
-            Verdict::Correct(sum) => (*found != Outcome::Clean
-                || stderr != format!("@sum {sum}\n"))
-            .then(|| format!("a clean run with the sum {sum}")),
+            Verdict::Correct(sum) => *found == Outcome::Clean && stderr == format!("@sum {sum}\n"),
+            Verdict::Faulty(_, label) => {
+                let (file, line) = self.lines[&(case.program, label)];
+                found.is_right_for(Some(&Fault {
+                    file: file.to_owned(),
+                    line,
+                    message: String::new(),
+                }))
+            }
+            Verdict::Unspecified => unreachable!("such a run is no case"),
+        }
+    }
+
+    fn expectation(&self, case: Case) -> String {
+        match case.verdict {
+            Verdict::Correct(sum) => format!("a clean run with the sum {sum}"),
             Verdict::Faulty(violation, label) => {
                 let (file, line) = self.lines[&(case.program, label)];
-                let fault = Fault { file: file.to_owned(), line, message: String::new() };
-                (!found.is_right_for(Some(&fault)))
-                    .then(|| format!("a report at {file}:{line} ({})", violation.name()))
+                format!("a report at {file}:{line} ({})", violation.name())
             }
             Verdict::Unspecified => unreachable!("such a run is no case"),
         }

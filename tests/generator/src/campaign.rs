@@ -65,6 +65,11 @@ impl Campaign {
         Ok(summary)
     }
 
+    /// The sources of the first program, without what all programs share, and its verdicts.
+    pub fn show(&self) -> String {
+        Batch::new(&[&grow::program(self.seed, self.theme)]).to_string()
+    }
+
     fn work(&self, tools: &Tools, summary: &Mutex<Summary>) -> Result<()> {
         let lock = || summary.lock().expect("a worker panicked");
         // The lock is held while a batch is made, so that the seeds do not depend on the jobs.

@@ -10,7 +10,7 @@ use bsan_tests::compile::{Compiler, run};
 
 pub const RUST_FILE: &str = "programs.rs";
 pub const C_FILE: &str = "helpers.c";
-const UNCHECKED_FILE: &str = "unchecked.c";
+pub const UNCHECKED_FILE: &str = "unchecked.c";
 /// Panics pass through the unchecked code, and its pointers may stray and come back.
 const UNCHECKED_FLAGS: &[&str] =
     &["-fexceptions", "-fwrapv-pointer", "-fno-delete-null-pointer-checks"];

@@ -47,9 +47,13 @@ impl Theme {
 
 #[derive(Clone, Copy)]
 pub struct Features {
+    /// Whether it seldom allocates after the start, so that pointers meet.
+    pub few_blocks: bool,
     pub heap: bool,
     pub casts: bool,
     pub handles: bool,
+    /// Whether checked code leaves the making of handles to the library.
+    pub library_handles: bool,
     pub inspections: bool,
     pub statics: bool,
     pub holders: bool,
@@ -69,6 +73,7 @@ pub struct Features {
     /// Whether pointers to locals leave their scopes on purpose.
     pub escapes: bool,
     pub wrappers: bool,
+    pub many_calls: bool,
     pub outlines: bool,
     pub library: bool,
     pub panics: bool,
@@ -82,6 +87,8 @@ pub struct Features {
     pub hidden_numbers: bool,
     /// Whether most offsets are zero, so that pointers meet.
     pub crowded: bool,
+    /// Whether accesses, and faults most of all, follow on from the access before them.
+    pub probes: bool,
 }
 
 impl Features {
@@ -94,12 +101,14 @@ impl Features {
             rng.u32(..100) < own.map_or(usual, |&(_, percent)| percent)
         };
         Self {
+            few_blocks: chance(5, &[(Large, 85), (Empty, 85), (Unchecked, 60)]),
             heap: chance(40, &[(Handles, 100), (Casts, 70), (Unchecked, 60), (Large, 25)]),
-            casts: chance(15, &[(Casts, 70), (Unchecked, 25), (Large, 5)]),
+            casts: chance(15, &[(Casts, 70), (Unchecked, 10), (Large, 5)]),
             handles: chance(4, &[(Handles, 100), (Casts, 70), (Unchecked, 55), (Threads, 20)]),
+            library_handles: chance(0, &[(Unchecked, 80)]),
             inspections: chance(2, &[(Casts, 100)]),
             statics: chance(15, &[]),
-            holders: chance(25, &[(Unchecked, 65), (Threads, 50), (Empty, 10)]),
+            holders: chance(25, &[(Unchecked, 65), (Threads, 50), (Empty, 10), (Large, 10)]),
             records: chance(5, &[(Unchecked, 45)]),
             cells: chance(35, &[(Handles, 100), (Threads, 60)]),
             objects: chance(0, &[(Handles, 75), (Threads, 30)]),
@@ -113,6 +122,7 @@ impl Features {
             assignments: chance(50, &[]),
             escapes: chance(20, &[(Panics, 40)]),
             wrappers: chance(15, &[]),
+            many_calls: chance(0, &[(Unchecked, 100), (Threads, 80), (Empty, 90), (Panics, 50)]),
             outlines: chance(60, &[(Empty, 90)]),
             library: chance(30, &[(Empty, 60)]),
             panics: chance(15, &[(Panics, 100), (Unchecked, 25)]),
@@ -122,8 +132,9 @@ impl Features {
             contests: chance(0, &[(Threads, 30)]),
             c: chance(20, &[(Casts, 40)]),
             unchecked: chance(1, &[(Unchecked, 100)]),
-            hidden_numbers: chance(50, &[]),
-            crowded: chance(50, &[(Handles, 90), (Empty, 80), (Unchecked, 80), (Large, 0)]),
+            hidden_numbers: chance(50, &[(Large, 20), (Unchecked, 30)]),
+            probes: chance(5, &[(Large, 90), (Empty, 90)]),
+            crowded: chance(50, &[(Handles, 90), (Empty, 95), (Unchecked, 90), (Large, 0)]),
         }
     }
 }

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::iter;
 
 use bsan_textbook::Ub;
 use fastrand::Rng;
@@ -13,9 +14,11 @@ use fastrand::Rng;
 use crate::features::{Features, Theme};
 use crate::interpret::{self, Verdict};
 use crate::memory::Violation;
-use crate::program::{Action, Block, Condition, Form, Function, INPUTS, Label, Program, Type};
+use crate::program::{Action, Block, Condition, Form, Function, INPUTS, Label, Program, Statement, Type};
 use crate::propose::{Place, Proposer};
 
+/// A statement with its sequels.
+const MAX_RUN: usize = 4;
 const MAX_FAULTS: usize = 4;
 /// Of the faults that this many random statements cause, one is chosen.
 const TRIES_PER_FAULT: usize = 120;
@@ -68,19 +71,29 @@ impl Grower {
 
     fn start(&mut self) {
         let mut program = self.program.clone();
-        for _ in 0..self.rng.usize(1..=2) {
+        for _ in 0..self.rng.usize(1..=if self.features.few_blocks { 1 } else { 2 }) {
             let place = Place::start_of(&program, 0);
             let mut proposer = self.proposer(&mut program, place);
             let allocation = proposer.allocate().map(|action| proposer.labelled(action));
             program.functions[0].body.extend(allocation);
         }
+        if self.features.unchecked && self.features.holders {
+            let end = places(&program).pop().expect("the entry has an allocation");
+            let mut proposer = self.proposer(&mut program, end);
+            let holder = proposer.hold().map(|action| proposer.labelled(action));
+            program.functions[0].body.extend(holder);
+        }
+        let is_correct = |input| matches!(verdict(&program, input), Verdict::Correct(_));
+        if !(0..INPUTS).all(is_correct) {
+            program.functions[0].body.pop();
+        }
         self.program = program;
     }
 
     fn grow(&mut self) {
-        let size = self.rng.usize(8..=26);
+        let size = self.rng.usize(if self.features.unchecked { 16 } else { 8 }..=26);
         for _ in 0..size * 20 {
-            let Some(grown) = self.changed(None) else { continue };
+            let Some(grown) = self.changed(None, false) else { continue };
             let is_correct = |input| matches!(verdict(&grown, input), Verdict::Correct(_));
             if (0..INPUTS).all(is_correct) {
                 self.program = grown;
@@ -106,11 +119,12 @@ impl Grower {
     fn add_fault(&mut self, input: usize) {
         let guard = self.rng.bool().then_some(input);
         let is_unconditional = self.rng.u32(..100) < 12;
+        let is_probe = self.features.probes && self.rng.u32(..100) < 70;
         // By violation, and by whether an older statement is the one at fault.
         let mut found = BTreeMap::new();
         for _ in 0..TRIES_PER_FAULT {
             let newest_label = self.next_label;
-            let Some(faulty) = self.changed(guard) else { continue };
+            let Some(faulty) = self.changed(guard, is_probe) else { continue };
             let Verdict::Faulty(violation, label) = verdict(&faulty, input) else { continue };
             let Entry::Vacant(entry) = found.entry((violation, label <= newest_label)) else {
                 continue;
@@ -123,17 +137,23 @@ impl Grower {
         }
         let lots = |key: &(Violation, bool)| vec![*key; weight(key.0) * if key.1 { 2 } else { 1 }];
         let urn: Vec<_> = found.keys().flat_map(lots).collect();
-        let drawn = urn.get(self.rng.usize(..urn.len() + BLANK_LOTS));
+        let drawn = urn.get(self.rng.usize(..urn.len() + if is_probe { 1 } else { BLANK_LOTS }));
         if let Some(faulty) = drawn.and_then(|key| found.remove(key)) {
             self.program = faulty;
         }
     }
 
-    /// The program with one more statement, which runs only on the input `guard` if that is given,
-    /// or with another value returned.
-    fn changed(&mut self, guard: Option<usize>) -> Option<Program> {
+    /// The program with one more statement and its sequels, which runs only on the input `guard` if that is given,
+    /// or with another value returned. A probe is an access like an earlier one.
+    fn changed(&mut self, guard: Option<usize>, is_probe: bool) -> Option<Program> {
         let mut program = self.program.clone();
-        let place = self.rng.choice(places(&program))?;
+        let mut places = places(&program);
+        if self.features.many_calls {
+            // Otherwise the longest function would get most of the statements.
+            let function = self.rng.usize(..program.functions.len());
+            places.retain(|place| place.function == function);
+        }
+        let place = self.rng.choice(places)?;
         let function = &program.functions[place.function];
         let result = function.result.filter(|_| place.path.is_empty() && guard.is_none());
         let new_result = result.filter(|_| self.rng.u32(..100) < 15);
@@ -142,16 +162,21 @@ impl Grower {
             program.functions[place.function].result = Some(proposer.result(ty)?);
             return Some(program);
         }
-        let mut statement = proposer.statement()?;
+        let first = match is_probe {
+            true => proposer.access_again().map(|action| proposer.labelled(action))?,
+            false => proposer.statement()?,
+        };
+        let sequel = |last: &Statement| (!is_probe).then(|| proposer.sequel(&last.action))?;
+        let mut statements: Block = iter::successors(Some(first), sequel).take(MAX_RUN).collect();
         if let Some(input) = guard {
-            let guarded = Action::If(Condition::InputIs(input), vec![statement], vec![]);
-            statement = proposer.labelled(guarded);
+            let guarded = Action::If(Condition::InputIs(input), statements, vec![]);
+            statements = vec![proposer.labelled(guarded)];
         }
         let mut block = &mut program.functions[place.function].body;
         for (statement, inner) in place.path {
             block = block[statement].action.blocks_mut().swap_remove(inner);
         }
-        block.insert(place.index, statement);
+        block.splice(place.index..place.index, statements);
         Some(program)
     }
 }

@@ -385,6 +385,9 @@ impl Machine<'_> {
             }
             Value::Wildcard(address, cast) => {
                 let at = self.integer(address, cast)?;
+                if cast == Cast::Strict {
+                    self.memory.doubt_if_static(at);
+                }
                 let wildcard = self.memory.wildcard(at)?;
                 Ok(self.as_seen(wildcard))
             }
@@ -422,7 +425,10 @@ impl Machine<'_> {
         }
         let base = match self.bindings[address.base] {
             Binding::Pointer(at) => at,
-            Binding::Handle(at) => self.memory.wildcard(at)?,
+            Binding::Handle(at) => {
+                self.memory.doubt_if_static(at);
+                self.memory.wildcard(at)?
+            }
             Binding::Holder(holder) => match self.holders[holder] {
                 Holder { held, is_shared: true } => held.unknown(),
                 Holder { held, is_shared: false } => held,

@@ -32,6 +32,9 @@ struct Arguments {
     /// The number of failing programs to shrink, into target/generated
     #[arg(long, default_value_t = 3)]
     shrink: usize,
+    /// Print the first program and the model's verdicts, and run nothing
+    #[arg(long)]
+    show: bool,
 }
 
 fn main() -> Result<()> {
@@ -47,6 +50,10 @@ fn main() -> Result<()> {
         shrink: arguments.shrink,
         failures: repository().join("target/generated"),
     };
+    if arguments.show {
+        print!("{}", campaign.show());
+        return Ok(());
+    }
     let summary = campaign.run()?;
     println!("{summary}");
     let seeds = summary.failing_seeds();

@@ -170,7 +170,11 @@ impl Memory {
         if words == 0 && at.via == Pointer::Wildcard || at.allocation == NULL {
             return Err(Stop::Unspecified);
         }
-        let bytes = self.used_range(at, words)?;
+        // One that is all cells reads nothing, and bsan does not look for a wildcard's dead block.
+        let bytes = match shape {
+            Shape::Cell => self.range(at, words)?,
+            _ => self.used_range(at, words)?,
+        };
         let cell = shape.cell().map(|cell| bytes.start + cell..bytes.start + cell + 1);
         let retag = Retag { kind, protected, bytes, cells: cell.map(|cell| vec![cell]) };
         let via = self.check(at, |tree| tree.retag(at.via, &retag))?;
@@ -196,6 +200,14 @@ impl Memory {
             visible.iter_mut().for_each(|visible| visible.expose(tag));
         }
         Ok(())
+    }
+
+    /// A wildcard finds a static only once a pointer into it has been exposed at run time, and
+    /// compilers fold the cast of its own address away.
+    pub fn doubt_if_static(&mut self, at: Location) {
+        if self.allocations[at.allocation].storage == Storage::Static {
+            self.excuses.pardon(at.allocation);
+        }
     }
 
     /// The pointer that a cast of the address gives.

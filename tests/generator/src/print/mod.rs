@@ -8,6 +8,10 @@ use std::collections::HashMap;
 use crate::executable::{C_FILE, RUST_FILE, Sources};
 use crate::program::{Condition, Form, Inspection, Label, Number, Program};
 
+/// Follows the programs in the Rust file.
+pub const SUPPORT: &str =
+    concat!(include_str!("../../support/programs.rs"), include_str!("../../support/threads.rs"));
+
 /// The file and line of each label of each program.
 pub type Lines = HashMap<(usize, Label), (&'static str, usize)>;
 
@@ -17,8 +21,7 @@ pub fn sources(programs: &[&Program]) -> (Sources, Lines) {
         rust.program = index;
         rust::program(&mut rust, program);
     }
-    rust.line(include_str!("../../support/programs.rs"));
-    rust.line(include_str!("../../support/threads.rs"));
+    rust.text += SUPPORT;
     let c = c_file(programs, Form::C);
     let in_rust = rust.lines.into_iter().map(|(label, line)| (label, (RUST_FILE, line)));
     let in_c = c.iter().flat_map(|c| &c.lines).map(|&(label, line)| (label, (C_FILE, line)));

@@ -50,7 +50,7 @@ impl Proposer<'_> {
         let form = self.weighted(&[
             (in_rust, 5, Form::Inlined),
             (in_rust, 2, Form::Plain),
-            (in_rust && features.outlines, 5, Form::Outlined),
+            (in_rust && features.outlines, if features.absences { 25 } else { 5 }, Form::Outlined),
             (features.c || features.unchecked, if in_rust { 1 } else { 16 }, Form::Callback),
             (
                 features.unchecked,
@@ -61,7 +61,7 @@ impl Proposer<'_> {
         ])?;
         let types: Vec<_> = (0..self.rng.usize(1..=3)).map(|_| self.passed_type(form)).collect();
         let mut parameters: Vec<_> = types.into_iter().map(|ty| self.declare(ty)).collect();
-        if !form.is_c() && self.chance(35) {
+        if !form.is_c() && self.chance(if features.absences { 85 } else { 35 }) {
             // Without one, nothing could disturb the other parameters.
             parameters.push(self.declare(Type::Raw));
         }
@@ -80,7 +80,12 @@ impl Proposer<'_> {
 
         let inside = Place::start_of(self.program, function);
         let outer = std::mem::replace(&mut self.place, inside);
-        let body = self.statement().into_iter().collect();
+        let first = match form == Form::Callback && self.chance(60) {
+            true => self.rng.choice(self.place.variables.clone()).map(|x| self.access_through(x)),
+            false => self.statement(),
+        };
+        let body = Vec::from_iter(first);
+        self.place.variables.extend(body.iter().filter_map(|first| first.action.defines()));
         self.program.functions[function].body = body;
         if self.chance(if features.unchecked { 55 } else { 35 }) {
             let ty = self.passed_type(form);
@@ -105,7 +110,7 @@ impl Proposer<'_> {
     }
 
     fn passed_type(&mut self, form: Form) -> Type {
-        if self.features.holders && self.chance(25) {
+        if self.features.holders && self.chance(if self.features.unchecked { 35 } else { 25 }) {
             return Type::Holder;
         }
         let ty = match self.reference_type() {

@@ -1,6 +1,7 @@
 //! Proposes random statements that fit a place in a program, with no thought for their verdict.
 
 mod calls;
+mod repeats;
 mod values;
 
 use fastrand::Rng;
@@ -8,7 +9,7 @@ use fastrand::Rng;
 use crate::features::{Features, LARGE_WORDS};
 use crate::program::{
     Action, Address, Block, Cast, Expected, Form, Inspection, Label, MAX_TURNS, Number, Program,
-    Shape, Statement, Storage, Type, Value, Variable, walk,
+    Shape, Statement, Storage, Type, Value, Variable,
 };
 
 /// A place between two statements.
@@ -46,12 +47,12 @@ impl Proposer<'_> {
         type Propose<'a> = fn(&mut Proposer<'a>) -> Option<Action>;
         let has_holders = !self.variables(|ty| ty == Type::Holder).is_empty();
         let choices: [(bool, u32, Propose); _] = [
-            (true, 3, Self::allocate),
+            (!features.few_blocks, 3, Self::allocate),
             (true, 18, Self::define),
             (true, if features.large { 40 } else { 14 }, Self::access_again),
             (true, 12, |this| Some(Action::Read(this.address()?))),
             (true, 16, |this| Some(Action::Write(this.address()?))),
-            (true, if features.unchecked || features.threads { 24 } else { 12 }, Self::call),
+            (true, if features.many_calls { 30 } else { 12 }, Self::call),
             (features.heap, 12, Self::free),
             (features.holders, 4, Self::hold),
             (features.assignments || has_holders, 8, Self::assign),
@@ -63,14 +64,18 @@ impl Proposer<'_> {
             (features.panics && in_rust_helper, 8, |this| Some(this.panic(true))),
             (features.panics && in_rust_helper && is_shallow, 10, Self::fail),
             (features.guards && !self.in_c(), if features.panics { 14 } else { 6 }, Self::guard),
-            (features.copies || features.large, if features.large { 16 } else { 2 }, Self::fill),
+            (features.copies || features.probes, if features.probes { 16 } else { 2 }, Self::fill),
             (features.atomics, 8, Self::exchange),
             (features.contests && !self.in_c(), 2, |this| Some(Action::Contest(this.address()?))),
             (features.inspections, 8, Self::inspect),
             (features.handles && features.heap && is_shallow && !in_loop, 6, Self::recycle),
             (in_loop, 2, |this| Some(Action::Break(this.condition()))),
         ];
-        let propose = self.weighted(&choices)?;
+        // What the library does to memory is not seen, so it mostly passes pointers about.
+        let errands: [(bool, u32, Propose); _] =
+            [(true, 3, Self::call), (has_holders, 3, Self::store), (true, 1, Self::define)];
+        let runs_errand = self.form() == Form::Unchecked && self.chance(65);
+        let propose = self.weighted(if runs_errand { &errands } else { &choices })?;
         let action = propose(self)?;
         Some(self.labelled(action))
     }
@@ -94,7 +99,8 @@ impl Proposer<'_> {
             (true, 2, 3),
             (true, 3, 4),
             (true, 1, 10),
-            (features.large, 100, LARGE_WORDS),
+            (features.large, 300, LARGE_WORDS),
+            (features.few_blocks, 8, 4),
         ])?;
         let has_cells = features.cells && storage == Storage::Stack;
         let shape = self.weighted(&[
@@ -116,34 +122,7 @@ impl Proposer<'_> {
         Some(Action::Let(self.declare(ty), value))
     }
 
-    /// Repeats an address that the function uses elsewhere, as checks that can be merged do. In a
-    /// large block it may be a neighbour instead, or the same offset from another pointer.
-    fn access_again(&mut self) -> Option<Action> {
-        let mut addresses = Vec::new();
-        walk(&self.program.functions[self.place.function].body, &mut |statement| {
-            let address = match statement.action {
-                Action::Read(address) | Action::Write(address) | Action::Fill(address, _) => {
-                    address
-                }
-                Action::Let(_, Value::Address(address) | Value::Borrow(address, ..))
-                    if address.absent.is_some() =>
-                {
-                    address
-                }
-                _ => return,
-            };
-            if address.uses().iter().all(|used| self.place.variables.contains(used)) {
-                addresses.push(Address { absent: None, ..address });
-            }
-        });
-        let mut address = self.rng.choice(addresses)?;
-        if self.features.large {
-            address = self.near(address)?;
-        }
-        Some(if self.chance(35) { Action::Read(address) } else { Action::Write(address) })
-    }
-
-    fn hold(&mut self) -> Option<Action> {
+    pub fn hold(&mut self) -> Option<Action> {
         let storage = self.rng.choice([Storage::Stack, Storage::Static, Storage::Malloc])?;
         let value = self.value(Type::Raw)?;
         Some(Action::Hold { holder: self.declare(Type::Holder), storage, value })
@@ -203,7 +182,9 @@ impl Proposer<'_> {
     fn recycle(&mut self) -> Option<Action> {
         let storage = match self.in_c() {
             true => Storage::Malloc,
-            false => self.rng.choice([Storage::Malloc, Storage::Global, Storage::Box])?,
+            false => {
+                self.rng.choice([Storage::Malloc, Storage::Global, Storage::Box, Storage::Box])?
+            }
         };
         let [counter, block, handle] =
             [Type::Counter, Type::Raw, Type::Handle].map(|ty| self.declare(ty));

@@ -3,9 +3,9 @@
 use bsan_textbook::Kind;
 
 use super::Proposer;
-use crate::features::{LARGE_WORDS, LINE_BYTES};
+use crate::features::LARGE_WORDS;
 use crate::program::{
-    Address, Cast, Condition, INPUTS, Nowhere, Number, Reference, Route, Shape, Type, Value,
+    Address, Cast, Condition, Form, INPUTS, Nowhere, Number, Reference, Route, Shape, Type, Value,
     Variable, walk,
 };
 
@@ -64,13 +64,19 @@ impl Proposer<'_> {
                 let address = self.absent_if_empty(address, reference.shape.words());
                 Value::Borrow(address, reference, self.route())
             }
-            None if ty == Type::Handle => Value::Integer(address, self.cast()),
+            None if ty == Type::Handle => {
+                if self.features.library_handles && self.form() != Form::Unchecked {
+                    address =
+                        Address::of(self.rng.choice(self.variables(|ty| ty == Type::Handle))?);
+                }
+                Value::Integer(address, self.cast())
+            }
             None if self.features.casts && self.chance(45) => Value::Wildcard(address, self.cast()),
             None if self.features.absences && self.chance(30) => {
                 let nowhere = self.rng.choice([Nowhere::Null, Nowhere::Dangling])?;
                 Value::Address(Address { absent: Some((self.condition(), nowhere)), ..address })
             }
-            None if self.in_c() || self.chance(65) => Value::Address(address),
+            None if self.in_c() || self.chance(if self.features.unchecked { 40 } else { 65 }) => Value::Address(address),
             None => Value::Borrow(address, self.reference_type().reference()?, self.route()),
         })
     }
@@ -85,15 +91,6 @@ impl Proposer<'_> {
         let is_wanted = self.features.absences && words.bounds().contains(&0) && self.chance(80);
         let absent = is_wanted.then_some((Condition::Equal(words, 0), Nowhere::Dangling));
         Address { absent, ..address }
-    }
-
-    /// bsan keeps a block's history by lines, so these are the addresses that it might confuse.
-    pub(super) fn near(&mut self, address: Address) -> Option<Address> {
-        let Number::Constant(offset) = address.offset else { return Some(address) };
-        let line = (LINE_BYTES / self.program.word_bytes()) as isize;
-        let step = self.rng.choice([0, 0, 0, -1, -1, 1, line, line, 2 * line, -line])?;
-        let base = if self.rng.bool() { address.base } else { self.base()? };
-        Some(Address { base, offset: Number::Constant(offset + step), ..address })
     }
 
     pub(super) fn address(&mut self) -> Option<Address> {
@@ -117,7 +114,7 @@ impl Proposer<'_> {
     }
 
     /// Favours the pointers that have had little use.
-    fn base(&mut self) -> Option<Variable> {
+    pub(super) fn base(&mut self) -> Option<Variable> {
         let mut uses = vec![0; self.program.variables.len()];
         walk(&self.program.functions[self.place.function].body, &mut |statement| {
             statement.action.uses().into_iter().for_each(|used| uses[used] += 1);
