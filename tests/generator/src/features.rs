@@ -49,6 +49,8 @@ impl Theme {
 pub struct Features {
     /// Whether it seldom allocates after the start, so that pointers meet.
     pub few_blocks: bool,
+    /// Whether it is mostly one function, which gets two pointers into one block.
+    pub rivals: bool,
     pub heap: bool,
     pub casts: bool,
     pub handles: bool,
@@ -102,6 +104,7 @@ impl Features {
         };
         Self {
             few_blocks: chance(5, &[(Large, 85), (Empty, 85), (Unchecked, 60)]),
+            rivals: chance(5, &[(Large, 75), (Empty, 75), (Panics, 25)]),
             heap: chance(40, &[(Handles, 100), (Casts, 70), (Unchecked, 60), (Large, 25)]),
             casts: chance(15, &[(Casts, 70), (Unchecked, 10), (Large, 5)]),
             handles: chance(4, &[(Handles, 100), (Casts, 70), (Unchecked, 55), (Threads, 20)]),
@@ -122,7 +125,7 @@ impl Features {
             assignments: chance(50, &[]),
             escapes: chance(20, &[(Panics, 40)]),
             wrappers: chance(15, &[]),
-            many_calls: chance(0, &[(Unchecked, 100), (Threads, 80), (Empty, 90), (Panics, 50)]),
+            many_calls: chance(0, &[(Unchecked, 100), (Threads, 80), (Empty, 20), (Panics, 50)]),
             outlines: chance(60, &[(Empty, 90)]),
             library: chance(30, &[(Empty, 60)]),
             panics: chance(15, &[(Panics, 100), (Unchecked, 25)]),
@@ -133,7 +136,7 @@ impl Features {
             c: chance(20, &[(Casts, 40)]),
             unchecked: chance(1, &[(Unchecked, 100)]),
             hidden_numbers: chance(50, &[(Large, 20), (Unchecked, 30)]),
-            probes: chance(5, &[(Large, 90), (Empty, 90)]),
+            probes: chance(5, &[(Large, 90), (Empty, 30)]),
             crowded: chance(50, &[(Handles, 90), (Empty, 95), (Unchecked, 90), (Large, 0)]),
         }
     }

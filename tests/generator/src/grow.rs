@@ -14,7 +14,9 @@ use fastrand::Rng;
 use crate::features::{Features, Theme};
 use crate::interpret::{self, Verdict};
 use crate::memory::Violation;
-use crate::program::{Action, Block, Condition, Form, Function, INPUTS, Label, Program, Statement, Type};
+use crate::program::{
+    Action, Block, Condition, Form, Function, INPUTS, Label, Program, Statement, Type,
+};
 use crate::propose::{Place, Proposer};
 
 /// A statement with its sequels.
@@ -77,25 +79,32 @@ impl Grower {
             let allocation = proposer.allocate().map(|action| proposer.labelled(action));
             program.functions[0].body.extend(allocation);
         }
-        if self.features.unchecked && self.features.holders {
-            let end = places(&program).pop().expect("the entry has an allocation");
-            let mut proposer = self.proposer(&mut program, end);
-            let holder = proposer.hold().map(|action| proposer.labelled(action));
-            program.functions[0].body.extend(holder);
-        }
-        let is_correct = |input| matches!(verdict(&program, input), Verdict::Correct(_));
-        if !(0..INPUTS).all(is_correct) {
-            program.functions[0].body.pop();
-        }
         self.program = program;
+        if self.features.unchecked && self.features.holders {
+            self.append(|proposer| proposer.hold());
+        }
+        if self.features.rivals {
+            self.append(|proposer| proposer.call_with_rivals());
+        }
+    }
+
+    /// Adds a statement to the end of the entry, if the program stays correct.
+    fn append(&mut self, propose: impl Fn(&mut Proposer) -> Option<Action>) {
+        let mut program = self.program.clone();
+        let Some(end) = places(&program).pop() else { return };
+        let mut proposer = self.proposer(&mut program, end);
+        let statement = propose(&mut proposer).map(|action| proposer.labelled(action));
+        program.functions[0].body.extend(statement);
+        if is_correct(&program) {
+            self.program = program;
+        }
     }
 
     fn grow(&mut self) {
         let size = self.rng.usize(if self.features.unchecked { 16 } else { 8 }..=26);
         for _ in 0..size * 20 {
             let Some(grown) = self.changed(None, false) else { continue };
-            let is_correct = |input| matches!(verdict(&grown, input), Verdict::Correct(_));
-            if (0..INPUTS).all(is_correct) {
+            if is_correct(&grown) {
                 self.program = grown;
                 if self.program.statements().len() >= size {
                     break;
@@ -148,7 +157,9 @@ impl Grower {
     fn changed(&mut self, guard: Option<usize>, is_probe: bool) -> Option<Program> {
         let mut program = self.program.clone();
         let mut places = places(&program);
-        if self.features.many_calls {
+        if self.features.rivals && program.functions.len() > 1 && self.rng.u32(..100) < 85 {
+            places.retain(|place| place.function != 0);
+        } else if self.features.many_calls {
             // Otherwise the longest function would get most of the statements.
             let function = self.rng.usize(..program.functions.len());
             places.retain(|place| place.function == function);
@@ -189,6 +200,10 @@ fn weight(violation: Violation) -> usize {
         Violation::UseAfterFree | Violation::UseAfterScope => 4,
         _ => 25,
     }
+}
+
+fn is_correct(program: &Program) -> bool {
+    (0..INPUTS).all(|input| matches!(verdict(program, input), Verdict::Correct(_)))
 }
 
 fn verdict(program: &Program, input: usize) -> Verdict {

@@ -3,7 +3,7 @@
 use bsan_textbook::Kind;
 
 use super::{Place, Proposer};
-use crate::program::{Action, Form, Function, Manner, Reference, Shape, Type, Value};
+use crate::program::{Action, Address, Form, Function, Manner, Reference, Route, Shape, Type, Value, Variable};
 
 const MAX_FUNCTIONS: usize = 6;
 
@@ -65,19 +65,7 @@ impl Proposer<'_> {
             // Without one, nothing could disturb the other parameters.
             parameters.push(self.declare(Type::Raw));
         }
-        let (entry, exit, drops_boxes) = (self.label(), self.label(), self.rng.bool());
-        let function = self.program.functions.len();
-        let (body, result) = (vec![], None);
-        self.program.functions.push(Function {
-            form,
-            entry,
-            parameters,
-            body,
-            exit,
-            drops_boxes,
-            result,
-        });
-
+        let function = self.empty_function(form, parameters);
         let inside = Place::start_of(self.program, function);
         let outer = std::mem::replace(&mut self.place, inside);
         let first = match form == Form::Callback && self.chance(60) {
@@ -95,6 +83,28 @@ impl Proposer<'_> {
         }
         self.place = outer;
         Some(function)
+    }
+
+    fn empty_function(&mut self, form: Form, parameters: Vec<Variable>) -> usize {
+        let (entry, exit, drops_boxes) = (self.label(), self.label(), self.rng.bool());
+        let (body, result) = (vec![], None);
+        let function = Function { form, entry, parameters, body, exit, drops_boxes, result };
+        self.program.functions.push(function);
+        self.program.functions.len() - 1
+    }
+
+    /// Passes a pointer and a mutable reborrow of it to a new function, which cannot tell that
+    /// they are related.
+    pub fn call_with_rivals(&mut self) -> Option<Action> {
+        let address = Address::of(self.base()?);
+        let reference = Reference { kind: Kind::Mutable, shape: Shape::Word };
+        let is_protected = self.chance(if self.features.large { 20 } else { 65 });
+        let child = if is_protected { Type::Reference(reference) } else { Type::Raw };
+        let parameters = vec![self.declare(child), self.declare(Type::Raw)];
+        let function = self.empty_function(Form::Outlined, parameters);
+        let arguments = vec![Value::Borrow(address, reference, Route::Direct), Value::Address(address)];
+        let manner = if self.features.panics { Manner::Caught } else { Manner::Direct };
+        Some(Action::Call { function, arguments, result: None, manner })
     }
 
     /// What the function may return, if the place is its end.

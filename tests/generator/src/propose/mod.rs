@@ -45,11 +45,12 @@ impl Proposer<'_> {
         let in_rust_helper = self.place.function != 0 && !self.in_c();
         let is_shallow = self.place.path.len() < 2;
         type Propose<'a> = fn(&mut Proposer<'a>) -> Option<Action>;
+        let has_ranges = features.large || features.absences;
         let has_holders = !self.variables(|ty| ty == Type::Holder).is_empty();
         let choices: [(bool, u32, Propose); _] = [
             (!features.few_blocks, 3, Self::allocate),
             (true, 18, Self::define),
-            (true, if features.large { 40 } else { 14 }, Self::access_again),
+            (true, 14, Self::access_again),
             (true, 12, |this| Some(Action::Read(this.address()?))),
             (true, 16, |this| Some(Action::Write(this.address()?))),
             (true, if features.many_calls { 30 } else { 12 }, Self::call),
@@ -64,7 +65,7 @@ impl Proposer<'_> {
             (features.panics && in_rust_helper, 8, |this| Some(this.panic(true))),
             (features.panics && in_rust_helper && is_shallow, 10, Self::fail),
             (features.guards && !self.in_c(), if features.panics { 14 } else { 6 }, Self::guard),
-            (features.copies || features.probes, if features.probes { 16 } else { 2 }, Self::fill),
+            (features.copies || has_ranges, if has_ranges { 30 } else { 2 }, Self::fill),
             (features.atomics, 8, Self::exchange),
             (features.contests && !self.in_c(), 2, |this| Some(Action::Contest(this.address()?))),
             (features.inspections, 8, Self::inspect),

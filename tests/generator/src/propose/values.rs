@@ -76,7 +76,9 @@ impl Proposer<'_> {
                 let nowhere = self.rng.choice([Nowhere::Null, Nowhere::Dangling])?;
                 Value::Address(Address { absent: Some((self.condition(), nowhere)), ..address })
             }
-            None if self.in_c() || self.chance(if self.features.unchecked { 40 } else { 65 }) => Value::Address(address),
+            None if self.in_c() || self.chance(if self.features.unchecked { 40 } else { 65 }) => {
+                Value::Address(address)
+            }
             None => Value::Borrow(address, self.reference_type().reference()?, self.route()),
         })
     }
