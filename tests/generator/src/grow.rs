@@ -12,7 +12,7 @@ use bsan_textbook::Ub;
 use fastrand::Rng;
 
 use crate::features::{Features, Theme};
-use crate::interpret::{self, Verdict};
+use crate::interpret::{self, Run, Verdict};
 use crate::memory::Violation;
 use crate::program::{
     Action, Block, Condition, Form, Function, INPUTS, Label, Program, Statement, Type,
@@ -116,7 +116,8 @@ impl Grower {
     fn add_faults(&mut self) {
         let mut inputs: Vec<_> = (0..INPUTS).collect();
         self.rng.shuffle(&mut inputs);
-        for &input in &inputs[..MAX_FAULTS] {
+        let count = if self.features.probes { INPUTS - 1 } else { MAX_FAULTS };
+        for &input in &inputs[..count] {
             if let Verdict::Correct(_) = verdict(&self.program, input) {
                 self.add_fault(input);
             }
@@ -129,13 +130,14 @@ impl Grower {
         let guard = self.rng.bool().then_some(input);
         let is_unconditional = self.rng.u32(..100) < 12;
         let is_probe = self.features.probes && self.rng.u32(..100) < 70;
-        // By violation, and by whether an older statement is the one at fault.
         let mut found = BTreeMap::new();
         for _ in 0..TRIES_PER_FAULT {
             let newest_label = self.next_label;
             let Some(faulty) = self.changed(guard, is_probe) else { continue };
-            let Verdict::Faulty(violation, label) = verdict(&faulty, input) else { continue };
-            let Entry::Vacant(entry) = found.entry((violation, label <= newest_label)) else {
+            let Run { verdict: outcome, is_lost_permission, .. } = interpret::run(&faulty, input);
+            let Verdict::Faulty(violation, label) = outcome else { continue };
+            let kind = Fault { violation, is_in_older: label <= newest_label, is_lost_permission };
+            let Entry::Vacant(entry) = found.entry(kind) else {
                 continue;
             };
             let verdicts: Vec<_> = (0..INPUTS).map(|input| verdict(&faulty, input)).collect();
@@ -144,7 +146,7 @@ impl Grower {
                 entry.insert(faulty);
             }
         }
-        let lots = |key: &(Violation, bool)| vec![*key; weight(key.0) * if key.1 { 2 } else { 1 }];
+        let lots = |&kind: &Fault| vec![kind; kind.weight()];
         let urn: Vec<_> = found.keys().flat_map(lots).collect();
         let drawn = urn.get(self.rng.usize(..urn.len() + if is_probe { 1 } else { BLANK_LOTS }));
         if let Some(faulty) = drawn.and_then(|key| found.remove(key)) {
@@ -192,13 +194,24 @@ impl Grower {
     }
 }
 
-/// Violations that are seldom within reach are taken when they are.
-fn weight(violation: Violation) -> usize {
-    match violation {
-        Violation::WrongFree | Violation::Model(Ub::OutOfBounds | Ub::WriteThroughShared) => 1,
-        Violation::Model(Ub::Invalidated | Ub::WriteToProtected) => 3,
-        Violation::UseAfterFree | Violation::UseAfterScope => 4,
-        _ => 25,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fault {
+    violation: Violation,
+    /// Whether the new statement only causes it.
+    is_in_older: bool,
+    is_lost_permission: bool,
+}
+
+impl Fault {
+    /// Those that are seldom within reach are taken when they are.
+    fn weight(self) -> usize {
+        let rarity = match self.violation {
+            Violation::WrongFree | Violation::Model(Ub::OutOfBounds | Ub::WriteThroughShared) => 1,
+            Violation::Model(Ub::Invalidated | Ub::WriteToProtected) => 3,
+            Violation::UseAfterFree | Violation::UseAfterScope => 4,
+            _ => 25,
+        };
+        rarity * (1 + usize::from(self.is_in_older)) + if self.is_lost_permission { 15 } else { 0 }
     }
 }
 

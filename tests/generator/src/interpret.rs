@@ -39,6 +39,8 @@ pub struct Run {
     pub verdict: Verdict,
     /// Equal for inputs that run the same statements on the same pointers.
     pub path: u64,
+    /// Whether the fault is at a word that the same pointer wrote before.
+    pub is_lost_permission: bool,
 }
 
 pub fn run(program: &Program, input: usize) -> Run {
@@ -65,7 +67,11 @@ pub fn run(program: &Program, input: usize) -> Run {
         Err(Stop::Violation(violation)) => Verdict::Faulty(violation, machine.label),
         Err(Stop::Unspecified) => Verdict::Unspecified,
     };
-    Run { verdict, path: machine.path.finish() }
+    Run {
+        verdict,
+        path: machine.path.finish(),
+        is_lost_permission: machine.memory.has_lost_permission,
+    }
 }
 
 #[derive(Clone, Copy)]

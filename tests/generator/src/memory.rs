@@ -69,6 +69,8 @@ struct Allocation {
     visible: Option<Textbook>,
     storage: Storage,
     words: Vec<u64>,
+    /// For each word, a bit for each pointer that has written it. Some pointers share a bit.
+    writers: Vec<u64>,
 }
 
 /// The allocations, with no words, that null and dangling pointers lead to.
@@ -80,11 +82,18 @@ pub struct Memory {
     /// The exposed heap blocks that have ended since the last one was made.
     vacant: Vec<usize>,
     pub excuses: Excuses,
+    /// Whether an access has failed at a word that its pointer once wrote, as a stale cache would hide.
+    pub has_lost_permission: bool,
 }
 
 impl Memory {
     pub fn new() -> Self {
-        let mut memory = Self { allocations: vec![], vacant: vec![], excuses: Excuses::default() };
+        let mut memory = Self {
+            allocations: vec![],
+            vacant: vec![],
+            excuses: Excuses::default(),
+            has_lost_permission: false,
+        };
         for _ in [NULL, DANGLING] {
             memory.allocate(Storage::Static, vec![]);
         }
@@ -131,7 +140,8 @@ impl Memory {
         if storage.is_heap() {
             self.stir_heap();
         }
-        self.allocations.push(Allocation { tree, visible: None, storage, words });
+        let writers = vec![0; words.len()];
+        self.allocations.push(Allocation { tree, visible: None, storage, words, writers });
         Location::start_of(self.allocations.len() - 1)
     }
 
@@ -292,8 +302,14 @@ impl Memory {
 
     fn access(&mut self, at: Location, access: Access, words: usize) -> Result<Range<usize>, Stop> {
         let range = self.used_range(at, words)?;
-        self.check(at, |tree| tree.access(at.via, access, range.clone()))?;
-        Ok(range)
+        let result = self.check(at, |tree| tree.access(at.via, access, range.clone()));
+        let bit = if let Pointer::Tagged(tag) = at.via { 1 << (tag % 64) } else { 0 };
+        let writers = self.allocations[at.allocation].writers.get_mut(range.clone());
+        for writers in writers.into_iter().flatten() {
+            self.has_lost_permission |= result.is_err() && *writers & bit != 0;
+            *writers |= if access == Access::Write { bit } else { 0 };
+        }
+        result.map(|()| range)
     }
 
     /// For an access or a retag, which finds a dead block if nothing has taken its place.

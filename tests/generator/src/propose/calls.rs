@@ -3,7 +3,9 @@
 use bsan_textbook::Kind;
 
 use super::{Place, Proposer};
-use crate::program::{Action, Address, Form, Function, Manner, Reference, Route, Shape, Type, Value, Variable};
+use crate::program::{
+    Action, Address, Form, Function, Manner, Reference, Route, Shape, Type, Value, Variable,
+};
 
 const MAX_FUNCTIONS: usize = 6;
 
@@ -61,7 +63,13 @@ impl Proposer<'_> {
         ])?;
         let types: Vec<_> = (0..self.rng.usize(1..=3)).map(|_| self.passed_type(form)).collect();
         let mut parameters: Vec<_> = types.into_iter().map(|ty| self.declare(ty)).collect();
-        if !form.is_c() && self.chance(if features.absences { 85 } else { 35 }) {
+        let has_holders = !self.variables(|ty| ty == Type::Holder).is_empty();
+        if features.unchecked && form.has_c_abi() && has_holders && self.chance(50) {
+            // A place for the library to store in, and to show to its callback.
+            parameters.push(self.declare(Type::Holder));
+        }
+        let has_references = parameters.iter().any(|&x| self.program.variables[x].reference().is_some());
+        if has_references && self.chance(if features.absences { 85 } else { 35 }) {
             // Without one, nothing could disturb the other parameters.
             parameters.push(self.declare(Type::Raw));
         }
@@ -69,7 +77,7 @@ impl Proposer<'_> {
         let inside = Place::start_of(self.program, function);
         let outer = std::mem::replace(&mut self.place, inside);
         let first = match form == Form::Callback && self.chance(60) {
-            true => self.rng.choice(self.place.variables.clone()).map(|x| self.access_through(x)),
+            true => self.place.variables.last().copied().map(|x| self.access_through(x)),
             false => self.statement(),
         };
         let body = Vec::from_iter(first);
@@ -102,7 +110,8 @@ impl Proposer<'_> {
         let child = if is_protected { Type::Reference(reference) } else { Type::Raw };
         let parameters = vec![self.declare(child), self.declare(Type::Raw)];
         let function = self.empty_function(Form::Outlined, parameters);
-        let arguments = vec![Value::Borrow(address, reference, Route::Direct), Value::Address(address)];
+        let arguments =
+            vec![Value::Borrow(address, reference, Route::Direct), Value::Address(address)];
         let manner = if self.features.panics { Manner::Caught } else { Manner::Direct };
         Some(Action::Call { function, arguments, result: None, manner })
     }

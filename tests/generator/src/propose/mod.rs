@@ -139,7 +139,8 @@ impl Proposer<'_> {
 
     fn store(&mut self) -> Option<Action> {
         let holder = self.rng.choice(self.variables(|ty| ty == Type::Holder))?;
-        Some(Action::Assign(holder, self.value(Type::Raw)?))
+        let value = self.value(Type::Raw)?;
+        (!value.uses().contains(&holder)).then_some(Action::Assign(holder, value))
     }
 
     fn fill(&mut self) -> Option<Action> {
