@@ -6,7 +6,6 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::iter;
 
 use bsan_textbook::Ub;
 use fastrand::Rng;
@@ -15,12 +14,10 @@ use crate::features::{Features, Theme};
 use crate::interpret::{self, Run, Verdict};
 use crate::memory::Violation;
 use crate::program::{
-    Action, Block, Condition, Form, Function, INPUTS, Label, Program, Statement, Type,
+    Action, Block, Condition, Form, Function, INPUTS, Label, Program, Type,
 };
 use crate::propose::{Place, Proposer};
 
-/// A statement with its sequels.
-const MAX_RUN: usize = 4;
 const MAX_FAULTS: usize = 4;
 /// Of the faults that this many random statements cause, one is chosen.
 const TRIES_PER_FAULT: usize = 120;
@@ -85,6 +82,8 @@ impl Grower {
         }
         if self.features.rivals {
             self.append(|proposer| proposer.call_with_rivals());
+        } else if self.features.unchecked {
+            self.append(|proposer| proposer.call());
         }
     }
 
@@ -175,12 +174,10 @@ impl Grower {
             program.functions[place.function].result = Some(proposer.result(ty)?);
             return Some(program);
         }
-        let first = match is_probe {
-            true => proposer.access_again().map(|action| proposer.labelled(action))?,
-            false => proposer.statement()?,
+        let mut statements = match is_probe {
+            true => proposer.access_again().map(|action| vec![proposer.labelled(action)])?,
+            false => proposer.statement().map(|first| proposer.with_sequels(first))?,
         };
-        let sequel = |last: &Statement| (!is_probe).then(|| proposer.sequel(&last.action))?;
-        let mut statements: Block = iter::successors(Some(first), sequel).take(MAX_RUN).collect();
         if let Some(input) = guard {
             let guarded = Action::If(Condition::InputIs(input), statements, vec![]);
             statements = vec![proposer.labelled(guarded)];

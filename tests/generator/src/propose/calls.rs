@@ -10,7 +10,7 @@ use crate::program::{
 const MAX_FUNCTIONS: usize = 6;
 
 impl Proposer<'_> {
-    pub(super) fn call(&mut self) -> Option<Action> {
+    pub fn call(&mut self) -> Option<Action> {
         let (functions, in_c) = (&self.program.functions, self.in_c());
         let is_callable = |&index: &usize| !in_c || functions[index].form.has_c_abi();
         let known: Vec<_> =
@@ -25,7 +25,7 @@ impl Proposer<'_> {
         for parameter in callee.parameters {
             arguments.push(match self.spelled_here(self.program.variables[parameter]) {
                 Type::Holder => {
-                    Value::Holder(self.rng.choice(self.variables(|ty| ty == Type::Holder))?)
+                    Value::Holder(self.holder()?)
                 }
                 ty => self.value(ty)?,
             });
@@ -64,11 +64,12 @@ impl Proposer<'_> {
         let types: Vec<_> = (0..self.rng.usize(1..=3)).map(|_| self.passed_type(form)).collect();
         let mut parameters: Vec<_> = types.into_iter().map(|ty| self.declare(ty)).collect();
         let has_holders = !self.variables(|ty| ty == Type::Holder).is_empty();
-        if features.unchecked && form.has_c_abi() && has_holders && self.chance(50) {
+        if features.unchecked && form.has_c_abi() && has_holders && self.chance(60) {
             // A place for the library to store in, and to show to its callback.
             parameters.push(self.declare(Type::Holder));
         }
-        let has_references = parameters.iter().any(|&x| self.program.variables[x].reference().is_some());
+        let has_references =
+            parameters.iter().any(|&x| self.program.variables[x].reference().is_some());
         if has_references && self.chance(if features.absences { 85 } else { 35 }) {
             // Without one, nothing could disturb the other parameters.
             parameters.push(self.declare(Type::Raw));
@@ -76,12 +77,17 @@ impl Proposer<'_> {
         let function = self.empty_function(form, parameters);
         let inside = Place::start_of(self.program, function);
         let outer = std::mem::replace(&mut self.place, inside);
-        let first = match form == Form::Callback && self.chance(60) {
-            true => self.place.variables.last().copied().map(|x| self.access_through(x)),
-            false => self.statement(),
+        let last = *self.place.variables.last()?;
+        let takes_holder = self.program.variables[last] == Type::Holder;
+        let first = match form {
+            Form::Callback if self.chance(70) => Some(self.access_through(last)),
+            Form::Unchecked if takes_holder && self.chance(70) => {
+                self.store().map(|store| self.labelled(store))
+            }
+            _ => self.statement(),
         };
-        let body = Vec::from_iter(first);
-        self.place.variables.extend(body.iter().filter_map(|first| first.action.defines()));
+        let body = first.map_or(vec![], |first| self.with_sequels(first));
+        self.place.variables.extend(body.iter().filter_map(|statement| statement.action.defines()));
         self.program.functions[function].body = body;
         if self.chance(if features.unchecked { 55 } else { 35 }) {
             let ty = self.passed_type(form);

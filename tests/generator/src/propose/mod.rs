@@ -45,6 +45,7 @@ impl Proposer<'_> {
         let in_rust_helper = self.place.function != 0 && !self.in_c();
         let is_shallow = self.place.path.len() < 2;
         type Propose<'a> = fn(&mut Proposer<'a>) -> Option<Action>;
+        let recycles = features.heap && features.handles && !features.library_handles;
         let has_ranges = features.large || features.absences;
         let has_holders = !self.variables(|ty| ty == Type::Holder).is_empty();
         let choices: [(bool, u32, Propose); _] = [
@@ -69,7 +70,7 @@ impl Proposer<'_> {
             (features.atomics, 8, Self::exchange),
             (features.contests && !self.in_c(), 2, |this| Some(Action::Contest(this.address()?))),
             (features.inspections, 8, Self::inspect),
-            (features.handles && features.heap && is_shallow && !in_loop, 6, Self::recycle),
+            (recycles && is_shallow && !in_loop, 6, Self::recycle),
             (in_loop, 2, |this| Some(Action::Break(this.condition()))),
         ];
         // What the library does to memory is not seen, so it mostly passes pointers about.
@@ -138,9 +139,15 @@ impl Proposer<'_> {
     }
 
     fn store(&mut self) -> Option<Action> {
-        let holder = self.rng.choice(self.variables(|ty| ty == Type::Holder))?;
+        let holder = self.holder()?;
         let value = self.value(Type::Raw)?;
         (!value.uses().contains(&holder)).then_some(Action::Assign(holder, value))
+    }
+
+    /// Favours the newest, so that one place is passed from function to function.
+    fn holder(&mut self) -> Option<Variable> {
+        let holders = self.variables(|ty| ty == Type::Holder);
+        if self.chance(60) { holders.last().copied() } else { self.rng.choice(holders) }
     }
 
     fn fill(&mut self) -> Option<Action> {
