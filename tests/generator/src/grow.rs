@@ -13,9 +13,7 @@ use fastrand::Rng;
 use crate::features::{Features, Theme};
 use crate::interpret::{self, Run, Verdict};
 use crate::memory::Violation;
-use crate::program::{
-    Action, Block, Condition, Form, Function, INPUTS, Label, Program, Type,
-};
+use crate::program::{Action, Block, Condition, Form, Function, INPUTS, Label, Program, Type};
 use crate::propose::{Place, Proposer};
 
 const MAX_FAULTS: usize = 4;
@@ -83,14 +81,24 @@ impl Grower {
         if self.features.rivals {
             self.append(|proposer| proposer.call_with_rivals());
         } else if self.features.unchecked {
-            self.append(|proposer| proposer.call());
+            if self.features.holders && self.rng.u32(..100) < 40 {
+                self.append(|proposer| proposer.call_with_request());
+            }
+            // Most calls lack an argument, or are not to the library.
+            for _ in 0..4 {
+                if !self.program.calls(Form::Unchecked) {
+                    self.append(|proposer| proposer.call());
+                }
+            }
         }
     }
 
     /// Adds a statement to the end of the entry, if the program stays correct.
     fn append(&mut self, propose: impl Fn(&mut Proposer) -> Option<Action>) {
         let mut program = self.program.clone();
-        let Some(end) = places(&program).pop() else { return };
+        let Some(end) = places(&program).into_iter().rfind(|place| place.function == 0) else {
+            return;
+        };
         let mut proposer = self.proposer(&mut program, end);
         let statement = propose(&mut proposer).map(|action| proposer.labelled(action));
         program.functions[0].body.extend(statement);

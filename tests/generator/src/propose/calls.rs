@@ -24,9 +24,7 @@ impl Proposer<'_> {
         let mut arguments = Vec::new();
         for parameter in callee.parameters {
             arguments.push(match self.spelled_here(self.program.variables[parameter]) {
-                Type::Holder => {
-                    Value::Holder(self.holder()?)
-                }
+                Type::Holder => Value::Holder(self.holder()?),
                 ty => self.value(ty)?,
             });
         }
@@ -56,7 +54,7 @@ impl Proposer<'_> {
             (features.c || features.unchecked, if in_rust { 1 } else { 16 }, Form::Callback),
             (
                 features.unchecked,
-                if self.form() == Form::Unchecked { 2 } else { 20 },
+                if self.form() == Form::Unchecked { 2 } else { 35 },
                 Form::Unchecked,
             ),
             (features.c, 8, Form::C),
@@ -119,6 +117,29 @@ impl Proposer<'_> {
         let arguments =
             vec![Value::Borrow(address, reference, Route::Direct), Value::Address(address)];
         let manner = if self.features.panics { Manner::Caught } else { Manner::Direct };
+        Some(Action::Call { function, arguments, result: None, manner })
+    }
+
+    /// Passes a holder and a pointer to a new function of the library, which stores the one in the
+    /// other and shows the holder to a new callback.
+    pub fn call_with_request(&mut self) -> Option<Action> {
+        let ty = self.raw_type();
+        let arguments = vec![Value::Holder(self.holder()?), self.value(ty)?];
+        let [holder, pointer, shown] = [Type::Holder, ty, Type::Holder].map(|ty| self.declare(ty));
+        let function = self.empty_function(Form::Unchecked, vec![holder, pointer]);
+        let callback = self.empty_function(Form::Callback, vec![shown]);
+        let manner = Manner::Direct;
+        let actions = [
+            Action::Assign(holder, Value::Address(Address::of(pointer))),
+            Action::Call {
+                function: callback,
+                arguments: vec![Value::Holder(holder)],
+                result: None,
+                manner,
+            },
+        ];
+        self.program.functions[function].body = actions.map(|action| self.labelled(action)).into();
+        let manner = if self.features.panics { Manner::Caught } else { manner };
         Some(Action::Call { function, arguments, result: None, manner })
     }
 
