@@ -81,8 +81,10 @@ impl Grower {
         if self.features.rivals {
             self.append(|proposer| proposer.call_with_rivals());
         } else if self.features.unchecked {
-            if self.features.holders && self.rng.u32(..100) < 40 {
-                self.append(|proposer| proposer.call_with_request());
+            match self.rng.u32(..100) {
+                0..45 => self.append(|proposer| proposer.call_with_request()),
+                45..65 => self.append(|proposer| proposer.call_with_factory()),
+                _ => {}
             }
             // Most calls lack an argument, or are not to the library.
             for _ in 0..4 {
@@ -93,15 +95,18 @@ impl Grower {
         }
     }
 
-    /// Adds a statement to the end of the entry, if the program stays correct.
+    /// Adds a statement and its sequels to the end of the entry, if the program stays correct.
     fn append(&mut self, propose: impl Fn(&mut Proposer) -> Option<Action>) {
         let mut program = self.program.clone();
         let Some(end) = places(&program).into_iter().rfind(|place| place.function == 0) else {
             return;
         };
         let mut proposer = self.proposer(&mut program, end);
-        let statement = propose(&mut proposer).map(|action| proposer.labelled(action));
-        program.functions[0].body.extend(statement);
+        let Some(first) = propose(&mut proposer).map(|action| proposer.labelled(action)) else {
+            return;
+        };
+        let statements = proposer.with_sequels(first);
+        program.functions[0].body.extend(statements);
         if is_correct(&program) {
             self.program = program;
         }

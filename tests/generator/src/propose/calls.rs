@@ -3,9 +3,7 @@
 use bsan_textbook::Kind;
 
 use super::{Place, Proposer};
-use crate::program::{
-    Action, Address, Form, Function, Manner, Reference, Route, Shape, Type, Value, Variable,
-};
+use crate::program::{Action, Form, Function, Manner, Reference, Shape, Type, Value, Variable};
 
 const MAX_FUNCTIONS: usize = 6;
 
@@ -97,50 +95,12 @@ impl Proposer<'_> {
         Some(function)
     }
 
-    fn empty_function(&mut self, form: Form, parameters: Vec<Variable>) -> usize {
+    pub(super) fn empty_function(&mut self, form: Form, parameters: Vec<Variable>) -> usize {
         let (entry, exit, drops_boxes) = (self.label(), self.label(), self.rng.bool());
         let (body, result) = (vec![], None);
         let function = Function { form, entry, parameters, body, exit, drops_boxes, result };
         self.program.functions.push(function);
         self.program.functions.len() - 1
-    }
-
-    /// Passes a pointer and a mutable reborrow of it to a new function, which cannot tell that
-    /// they are related.
-    pub fn call_with_rivals(&mut self) -> Option<Action> {
-        let address = Address::of(self.base()?);
-        let reference = Reference { kind: Kind::Mutable, shape: Shape::Word };
-        let is_protected = self.chance(if self.features.large { 20 } else { 65 });
-        let child = if is_protected { Type::Reference(reference) } else { Type::Raw };
-        let parameters = vec![self.declare(child), self.declare(Type::Raw)];
-        let function = self.empty_function(Form::Outlined, parameters);
-        let arguments =
-            vec![Value::Borrow(address, reference, Route::Direct), Value::Address(address)];
-        let manner = if self.features.panics { Manner::Caught } else { Manner::Direct };
-        Some(Action::Call { function, arguments, result: None, manner })
-    }
-
-    /// Passes a holder and a pointer to a new function of the library, which stores the one in the
-    /// other and shows the holder to a new callback.
-    pub fn call_with_request(&mut self) -> Option<Action> {
-        let ty = self.raw_type();
-        let arguments = vec![Value::Holder(self.holder()?), self.value(ty)?];
-        let [holder, pointer, shown] = [Type::Holder, ty, Type::Holder].map(|ty| self.declare(ty));
-        let function = self.empty_function(Form::Unchecked, vec![holder, pointer]);
-        let callback = self.empty_function(Form::Callback, vec![shown]);
-        let manner = Manner::Direct;
-        let actions = [
-            Action::Assign(holder, Value::Address(Address::of(pointer))),
-            Action::Call {
-                function: callback,
-                arguments: vec![Value::Holder(holder)],
-                result: None,
-                manner,
-            },
-        ];
-        self.program.functions[function].body = actions.map(|action| self.labelled(action)).into();
-        let manner = if self.features.panics { Manner::Caught } else { manner };
-        Some(Action::Call { function, arguments, result: None, manner })
     }
 
     /// What the function may return, if the place is its end.

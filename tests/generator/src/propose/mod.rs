@@ -1,6 +1,7 @@
 //! Proposes random statements that fit a place in a program, with no thought for their verdict.
 
 mod calls;
+mod openings;
 mod repeats;
 mod values;
 
