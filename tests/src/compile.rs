@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::glibc::Glibc;
 use crate::program::{Companion, Program};
 use crate::tools::Tools;
 
@@ -113,6 +114,13 @@ impl Compiler<'_> {
                 (false, true) => Command::new("g++"),
             };
             command.arg("-fPIC").args(self.profile.c_flags());
+        }
+        let prefix = if is_rust(source) { "-Clink-arg=" } else { "" };
+        let flags = self.tools.glibc.iter().flat_map(Glibc::flags);
+        command.args(flags.map(|flag| format!("{prefix}{flag}")));
+        if self.tools.glibc.is_some() && checked && !is_rust(source) {
+            // The linker's flags would be an error under `-c -Werror`.
+            command.arg("-Wno-unused-command-line-argument");
         }
         command.arg(source);
         command

@@ -1,6 +1,7 @@
 //! What the test runners, `xb stats` and `xb fix` share. `docs/testing.md` describes the tests.
 
 pub mod compile;
+pub mod glibc;
 pub mod outcome;
 pub mod program;
 pub mod tools;

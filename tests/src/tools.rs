@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::compile::run;
+use crate::glibc::Glibc;
 use crate::repository;
 
 #[derive(Debug, Deserialize)]
@@ -17,6 +18,9 @@ pub struct Tools {
     pub cxx: PathBuf,
     /// `cargo-bsan`.
     pub driver: PathBuf,
+    /// Takes the place of the system's.
+    #[serde(skip, default = "Glibc::from_environment")]
+    pub glibc: Option<Glibc>,
 }
 
 impl Tools {

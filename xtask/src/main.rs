@@ -1,10 +1,12 @@
 //! The project's chores. `./xb` builds this crate and `cargo-bsan`, then starts it.
 
 mod bench;
+mod debian;
 mod dist;
 mod ecosystem;
 mod fix;
 mod generate;
+mod glibc;
 mod install;
 mod lint;
 mod stats;
@@ -28,9 +30,12 @@ Usage: ./xb COMMAND
   stats [--json FILE] [FILTER...]
                   Run the UI suite, and count right and wrong verdicts by topic
   fix [--yes]     Run the known misses, and offer to move those that now behave
-  ecosystem [--again] [--summary] [--limit SECONDS] [--dir FOLDER] [CRATE...]
-                  Run the tests of published crates, plain and checked
-  generate [--cases N] [--seed N] [--profile NAME] [--jobs N] [--shrink N]
+  ecosystem [--again] [--summary] [--limit SECONDS] [--dir FOLDER] [SUITE...]
+                  Run the tests of published crates and of rustc, plain and checked.
+                  The suite run-pass also takes [--only PATH] [--shard I/N] [--jobs N]
+  glibc [--only PATH]... SUITE...
+                  Run the UI programs that depend on libc with the glibc of other Debian suites
+  generate [--cases N] [--seed N] [--theme NAME] [--profile NAME] [--jobs N] [--shrink N] [--show]
                   Hold random programs against the textbook model, and shrink what disagrees
   bench [ARGS...] Measure time, memory and build time; `bench --help` has more
   dashboard [ARGS...]
@@ -62,6 +67,7 @@ fn dispatch(args: &[OsString]) -> Result<()> {
         "fix" => fix::run(args),
         "ecosystem" => ecosystem::run(args),
         "generate" => generate::run(args),
+        "glibc" => glibc::run(args),
         "bench" => bench::run(args),
         "dashboard" => run_package("bsan-dashboard", args),
         "mutate" => run_package("bsan-mutate", args),

@@ -8,6 +8,14 @@ use bsan_tests::outcome::{RECORDS_VARIABLE, Record};
 
 /// Runs the programs whose paths contain one of the filters, or all of them.
 pub fn run(filters: &[impl AsRef<OsStr>]) -> Result<Vec<Record>> {
+    run_with(filters, &[])
+}
+
+/// Likewise, with more variables in the runner's environment.
+pub fn run_with(
+    filters: &[impl AsRef<OsStr>],
+    variables: &[(&str, &OsStr)],
+) -> Result<Vec<Record>> {
     // Done here so that its progress shows.
     crate::run(crate::cargo_bsan().args(["setup", "--no-link"]))?;
     eprintln!("Running the test programs");
@@ -15,6 +23,7 @@ pub fn run(filters: &[impl AsRef<OsStr>]) -> Result<Vec<Record>> {
     let path = directory.path().join("records.json");
     let mut cargo = crate::cargo();
     cargo.args(["test", "--package", "bsan-tests", "--test", "ui", "--"]).args(filters);
+    cargo.envs(variables.iter().copied());
     let output = cargo.env(RECORDS_VARIABLE, &path).output().context("cannot start cargo")?;
     let stderr = String::from_utf8_lossy(&output.stderr);
     let json = fs::read(&path).with_context(|| format!("the suite did not run:\n{stderr}"))?;

@@ -206,7 +206,7 @@ fn parse_event(line: &[u8]) -> Option<Event> {
     serde_json::from_str(&line[line.find(r#"{ "type": "test""#)?..]).ok()
 }
 
-fn report_in(errors: &str) -> Option<Verdict> {
+pub fn report_in(errors: &str) -> Option<Verdict> {
     let mut lines = errors.split_once(REPORT)?.1.lines();
     let title = lines.next()?.trim();
     let place = lines.find_map(|line| line.trim().strip_prefix("--> ")).unwrap_or("no place");

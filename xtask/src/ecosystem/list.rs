@@ -14,6 +14,7 @@ const LIST: &str = "tests/ecosystem.toml";
 pub struct Suite {
     pub name: String,
     pub version: String,
+    pub run_pass: bool,
     pub cargo: Vec<String>,
     pub targets: Vec<String>,
     pub skip: Vec<String>,

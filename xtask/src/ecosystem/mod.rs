@@ -1,67 +1,26 @@
-//! `xb ecosystem`: runs the tests of published crates, plain and checked, and compares the two.
+//! `xb ecosystem`: runs the tests of published crates and of rustc, plain and checked, and compares the two.
 
 mod build;
 mod harness;
 pub mod list;
+mod options;
 mod results;
+mod run_pass;
 pub mod source;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use self::build::Mode;
 use self::harness::{Harness, Verdict};
 use self::list::Suite;
+use self::options::Options;
 use self::results::{Results, Run};
-
-struct Options {
-    /// Holds sources, builds, logs and results.
-    directory: PathBuf,
-    /// The CPU time that one test may take.
-    limit: Duration,
-    /// Repeats checked runs that have a result.
-    again: bool,
-    /// Runs nothing.
-    summary: bool,
-    names: Vec<String>,
-}
-
-impl Options {
-    fn parse(args: &[OsString]) -> Result<Self> {
-        let mut options = Options {
-            directory: crate::root().join("target/ecosystem"),
-            limit: Duration::from_secs(60),
-            again: false,
-            summary: false,
-            names: Vec::new(),
-        };
-        let mut args = args.iter();
-        while let Some(arg) = args.next() {
-            match &*arg.to_string_lossy() {
-                "--again" => options.again = true,
-                "--summary" => options.summary = true,
-                "--dir" => {
-                    options.directory =
-                        std::path::absolute(args.next().context("--dir needs a folder")?)?;
-                }
-                "--limit" => {
-                    let seconds = args.next().and_then(|arg| arg.to_str()?.parse().ok());
-                    let seconds = seconds.filter(|&seconds| seconds > 0);
-                    options.limit =
-                        Duration::from_secs(seconds.context("--limit needs whole seconds")?);
-                }
-                flag if flag.starts_with('-') => bail!("unknown flag {flag}"),
-                name => options.names.push(name.to_owned()),
-            }
-        }
-        Ok(options)
-    }
-}
 
 pub fn run(args: &[OsString]) -> Result<()> {
     let options = Options::parse(args)?;
@@ -71,6 +30,7 @@ pub fn run(args: &[OsString]) -> Result<()> {
         let path = options.directory.join("results").join(format!("{}.json", suite.name));
         let mut results = Results::load(&path, suite)?;
         if !options.summary {
+            let complete = if results.suite.run_pass { run_pass::complete } else { complete };
             complete(&mut results, &path, &options)
                 .with_context(|| format!("running {}", results.suite.name))?;
         }
