@@ -78,7 +78,9 @@ impl Grower {
         if self.features.unchecked && self.features.holders {
             self.append(|proposer| proposer.hold());
         }
-        if self.features.rivals {
+        if self.features.objects && self.features.handles {
+            self.append(|proposer| proposer.recycle());
+        } else if self.features.rivals {
             self.append(|proposer| proposer.call_with_rivals());
         } else if self.features.unchecked {
             match self.rng.u32(..100) {
@@ -173,6 +175,9 @@ impl Grower {
         let mut places = places(&program);
         if self.features.rivals && program.functions.len() > 1 && self.rng.u32(..100) < 85 {
             places.retain(|place| place.function != 0);
+        } else if self.features.objects && self.features.handles && self.rng.u32(..100) < 60 {
+            let is_handle = |&variable: &usize| program.variables[variable] == Type::Handle;
+            places.retain(|place| place.variables.iter().any(is_handle));
         } else if self.features.many_calls {
             // Otherwise the longest function would get most of the statements.
             let function = self.rng.usize(..program.functions.len());

@@ -234,7 +234,7 @@ impl Machine<'_> {
                 let at = self.address(address)?;
                 self.memory.write(at, &[0])?;
                 self.memory.stir_heap();
-                // They may make more references than bsan keeps track of under a protector.
+                // Their many accesses may use up what bsan spends on a protector or on wildcards.
                 self.memory.excuses.pardon(at.allocation);
             }
             Action::Inspect(address, _) => _ = self.integer(address, Cast::Exposing)?,

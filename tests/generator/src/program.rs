@@ -258,7 +258,7 @@ pub enum Action {
     Fill(Address, Number),
     /// An atomic compare-and-exchange. One that fails is a read.
     Exchange(Address, Expected),
-    /// Two threads use the word as a spin lock, and whichever holds it borrows it. It ends as zero.
+    /// Two threads use the word as a spin lock, and one borrows it while it holds it. It ends as zero.
     Contest(Address),
     Inspect(Address, Inspection),
     Free {

@@ -73,22 +73,18 @@ unsafe fn serve(side: usize) -> u64 {
     }
 }
 
-trait Lock: Sized + 'static {
-    /// If the word is zero, sets it, borrows it during `work`, and clears it.
-    unsafe fn attempt(word: *mut Self, work: fn());
+trait Lock: Copy + Into<u64> + 'static {
+    /// If the word is zero, sets it for as long as `work` takes.
+    unsafe fn attempt(word: *mut Self, work: impl Fn());
 }
 
 macro_rules! locks {
     ($($word:ty: $atomic:ty),*) => {$(
         impl Lock for $word {
-            #[inline(never)]
-            unsafe fn attempt(word: *mut Self, work: fn()) {
+            unsafe fn attempt(word: *mut Self, work: impl Fn()) {
                 let lock = &*(word as *const $atomic);
                 if lock.compare_exchange(0, 1, SeqCst, SeqCst).is_ok() {
-                    // The rival's exchanges fail now, and so only read.
-                    let held = &*word;
                     work();
-                    assert!(*held == 1);
                     lock.store(0, SeqCst);
                 }
             }
@@ -101,13 +97,18 @@ locks!(u8: AtomicU8, u32: AtomicU32, u64: AtomicU64);
 /// one core it cuts in at arbitrary points.
 #[inline(never)]
 unsafe fn contest<W: Lock>(word: *mut W) {
-    let nap = || _ = usleep(1);
     let flag = AtomicBool::new(false);
     let is_over = &raw const flag;
+    let borrow = move || {
+        // The other thread's exchanges fail meanwhile, and so only read.
+        let held = &*word;
+        usleep(1);
+        assert!((*held).into() == 1);
+    };
     let rival = move || -> u64 {
         for _ in 0..6 {
-            nap();
-            W::attempt(word, nap);
+            usleep(1);
+            W::attempt(word, borrow);
         }
         (*is_over).store(true, SeqCst);
         0

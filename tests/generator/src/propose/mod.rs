@@ -189,7 +189,7 @@ impl Proposer<'_> {
     }
 
     /// A loop that makes a block and a handle to it, and frees it. So each turn reuses an address.
-    fn recycle(&mut self) -> Option<Action> {
+    pub fn recycle(&mut self) -> Option<Action> {
         let storage = match self.in_c() {
             true => Storage::Malloc,
             false => {

@@ -23,6 +23,13 @@ impl Proposer<'_> {
             {
                 self.chance(70).then(|| self.access_through(result))
             }
+            // The runtime remembers what a thread does to an object more than once.
+            Action::Call { result: None, .. } if self.features.objects => {
+                self.chance(60).then(|| self.labelled(before.clone()))
+            }
+            Action::Let(variable, Value::Borrow(..)) if self.features.objects => {
+                self.chance(70).then(|| self.access_through(variable))
+            }
             Action::Assign(..) if self.form() == Form::Unchecked && self.chance(60) => {
                 self.call().map(|call| self.labelled(call))
             }

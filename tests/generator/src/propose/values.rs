@@ -123,6 +123,7 @@ impl Proposer<'_> {
         });
         let choice = |&variable: &Variable| match self.program.variables[variable] {
             Type::Data(_) => (true, 3, variable),
+            Type::Handle if self.features.objects => (true, 30, variable),
             ty => (ty != Type::Counter, 3 + 16 / (1 + uses[variable]), variable),
         };
         let choices: Vec<_> = self.place.variables.iter().map(choice).collect();
