@@ -60,18 +60,19 @@ impl Apt {
         Ok(())
     }
 
-    /// Unpacks one folder of a package's upstream source into `root`. Returns the archive's name.
-    pub fn unpack_source(&self, package: &str, folder: &str, root: &Path) -> Result<String> {
+    /// Unpacks some folders of a package's upstream source into `root`. Returns the archive's name.
+    pub fn unpack_source(&self, package: &str, folders: &[&str], root: &Path) -> Result<String> {
         let downloads = tempfile::tempdir_in(self.state.path())?;
         run(self.command().args(["source", "--download-only", package]).current_dir(&downloads))?;
         let files = fs::read_dir(&downloads)?.flatten();
         let mut names = files.filter_map(|file| file.file_name().into_string().ok());
         let name = names.find(|name| name.contains(".orig.tar.") && !name.ends_with(".asc"));
         let name = name.with_context(|| format!("{package} has no upstream archive"))?;
+        let patterns = folders.iter().map(|folder| format!("*/{folder}"));
         let mut tar = Command::new("tar");
         tar.args(["--extract", "--no-same-owner", "--strip-components=1", "--wildcards", "--file"]);
         tar.arg(downloads.path().join(&name)).arg("--directory").arg(root);
-        run(tar.arg("--no-wildcards-match-slash").arg(format!("*/{folder}")))?;
+        run(tar.arg("--no-wildcards-match-slash").args(patterns))?;
         Ok(name)
     }
 

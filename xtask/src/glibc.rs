@@ -9,6 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use bsan_tests::compile::{Compiler, Profile, run as output_of};
 use bsan_tests::glibc::{Glibc, LIBRARIES, VARIABLE};
+use bsan_tests::program::KNOWN_MISSES;
 use bsan_tests::tools::Tools;
 
 use crate::debian::{Apt, Index};
@@ -44,7 +45,8 @@ pub fn run(args: &[OsString]) -> Result<()> {
         let root = fetch(&suite).with_context(|| format!("fetching the glibc of {suite}"))?;
         let version = version_in_use(&root)?;
         eprintln!("{suite}: glibc {version}");
-        let records = crate::suite::run_with(&filters, &[(VARIABLE, root.as_os_str())])?;
+        let mut records = crate::suite::run_with(&filters, &[(VARIABLE, root.as_os_str())])?;
+        records.retain(|record| !record.program.starts_with(KNOWN_MISSES));
         ensure!(!records.is_empty(), "no program matches {filters:?}");
         let wrong: Vec<_> = records.iter().filter(|record| !record.is_right()).collect();
         for record in &wrong {

@@ -19,6 +19,7 @@ use super::results::{self, Results, Run};
 use crate::debian::{Apt, Index};
 
 const FOLDER: &str = "tests/ui";
+const SHARED_MODULES: &str = "tests/auxiliary";
 /// Results have one target, whose tests are the programs.
 const TARGET: &str = "ui";
 /// Results are saved, and progress is shown, after this many programs.
@@ -108,7 +109,9 @@ fn fetch(debian_suite: &str, directory: &Path) -> Result<PathBuf> {
         let partial = scratch.path().join("copy");
         fs::create_dir(&partial)?;
         let apt = Apt::new(debian_suite, Index::Sources, scratch.path())?;
-        let archive = apt.unpack_source("rustc", FOLDER, &partial).context("fetching rustc")?;
+        let archive = apt
+            .unpack_source("rustc", &[FOLDER, SHARED_MODULES], &partial)
+            .context("fetching rustc")?;
         eprintln!("Unpacked {FOLDER} from {archive}");
         fs::rename(partial, &copy)?;
     }
