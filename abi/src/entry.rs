@@ -122,8 +122,8 @@ unsafe extern "C" {
     ) -> HeapBlock;
     /// Ends a block that [`__bsan_heap_check`] returned, whose address may be another's by now.
     pub fn __bsan_heap_retire(owner: Provenance, site: *const Site);
-    /// These bytes are gone, whatever allocations lay in them.
-    pub fn __bsan_unmapped(start: usize, size: usize);
+    /// These bytes are gone, whatever allocations lay in them. So are the statics, if it was a library.
+    pub fn __bsan_unmapped(start: usize, size: usize, was_library: bool);
 
     pub fn __bsan_expose(address: usize, pointer: Provenance);
     /// The provenance of a pointer that C has cast back from an integer that it made of this one.

@@ -3,6 +3,7 @@
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
 
@@ -79,3 +80,8 @@ extern "C" void bsan_visit_debug_types(Module *module, void (*visit)(Metadata *,
 }
 
 extern "C" bool bsan_is_parameter(DILocalVariable *variable) { return variable->isParameter(); }
+
+extern "C" Function *bsan_clone_function(Function *function) {
+  ValueToValueMapTy copies;
+  return CloneFunction(function, copies);
+}

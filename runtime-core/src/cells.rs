@@ -154,10 +154,15 @@ impl Layout {
         cells_from(ranges, period, offset)
     }
 
+    #[inline(always)]
+    pub fn repeats(self) -> bool {
+        self.cells().is_some_and(|cells| cells.period != 0)
+    }
+
     /// How many plain parts one operation may visit.
     #[inline(always)]
     fn max_parts(self) -> usize {
-        if self.cells().is_some_and(|it| it.period != 0) { MAX_REPEATED_PARTS } else { usize::MAX }
+        if self.repeats() { MAX_REPEATED_PARTS } else { usize::MAX }
     }
 
     /// A bit for each byte from `base` on that lies in `pointee` and in no cell.

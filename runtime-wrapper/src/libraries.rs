@@ -51,7 +51,7 @@ interposers! { call;
         for object in &before {
             if after.binary_search_by_key(&object.start, |kept| kept.start).is_err() {
                 shadow::discard(object.start, object.len());
-                entry::__bsan_unmapped(object.start, object.len());
+                entry::__bsan_unmapped(object.start, object.len(), true);
             }
         }
         while_busy(Thread::current(), || drop((before, after)));

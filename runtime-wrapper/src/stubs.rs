@@ -23,32 +23,6 @@ macro_rules! assembly_function {
 }
 pub(crate) use assembly_function;
 
-/// Defines a function that calls `$hook`, and then goes on to the address that it returns as if the
-/// caller had gone there directly. That suits a function that is variadic or returns twice.
-macro_rules! forwarder {
-    ($binding:literal, $name:expr, $hook:path) => {
-        $crate::stubs::assembly_function!($binding, $name, [
-            ".quad {signature}",
-            ".irp register, r15, r14, r13, r12, rbp, rbx, rax, r9, r8, rcx, rdx, rsi, rdi",
-            "push \\register",
-            ".cfi_adjust_cfa_offset 8",
-            ".endr",
-            "mov rdi, rsp",
-            "call {hook}",
-            "mov r11, rax",
-            ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax, rbx, rbp, r12, r13, r14, r15",
-            "pop \\register",
-            ".cfi_adjust_cfa_offset -8",
-            ".endr",
-            "jmp r11",
-        ], signature = const bsan_abi::SIGNATURE, hook = sym $hook);
-    };
-}
-pub(crate) use forwarder;
-
-/// What a [`forwarder`] gives its hook: the integer arguments, and then its caller's other registers.
-pub type Registers = [usize; 13];
-
 macro_rules! defaults {
     ($($name:literal)*) => {
         $(assembly_function!(".weak", $name, ["xor eax, eax", "xor edx, edx", "ret"]);)*

@@ -13,6 +13,7 @@ pub struct Block(pub(super) LLVMBasicBlockRef);
 
 unsafe extern "C" {
     fn bsan_drop_variable_records(function: LLVMValueRef);
+    fn bsan_clone_function(function: LLVMValueRef) -> LLVMValueRef;
 }
 
 impl Block {
@@ -103,6 +104,12 @@ impl Value {
     pub fn exit_point(self) -> Option<Value> {
         let leaves = self.is(Opcode::LLVMRet) || self.is(Opcode::LLVMResume);
         leaves.then(|| self.previous().filter(|call| call.is_must_tail_call()).unwrap_or(self))
+    }
+
+    pub fn local_copy(self) -> Value {
+        let copy = Value(llvm!(bsan_clone_function(self.0)));
+        copy.set_linkage(super::Linkage::LLVMInternalLinkage);
+        copy
     }
 
     /// Gives a function an instruction, as a constant, that comes before all its own.

@@ -8,8 +8,9 @@ use crate::ir::{Builder, Linkage, Opcode, Position, Value};
 use crate::markers::CHECKED;
 use crate::{mark, names};
 
-/// These only carry an exception to its handler, and the pointers in it should stay checked.
-const THROWING: [&str; 2] = ["_Unwind_RaiseException", "__cxa_throw"];
+/// The functions whose names start like this only carry an exception to its handler, and the pointers
+/// in it should stay checked.
+const THROWING: [&str; 2] = ["_Unwind_", "__cxa_throw"];
 
 /// Lets any caller find that a function is checked.
 pub fn sign(function: Value) {
@@ -29,7 +30,7 @@ fn is_surely_checked(call: Value) -> bool {
             && ((mark::is_checked(callee) && is_final())
                 || (names::is_rust_symbol(callee) && !may_be_naked())
                 || callee.name().starts_with("__bsan_")
-                || THROWING.contains(&callee.name()))
+                || THROWING.iter().any(|start| callee.name().starts_with(start)))
 }
 
 impl Lowering<'_> {

@@ -15,6 +15,9 @@ pub fn add_retags(body: &mut Body, variables: &[Variable], layouts: &mut Layouts
     for variable in variables.iter().filter(|variable| variable.address.is_alloca()) {
         let Some((offset, contents)) = variable.ty().and_then(contents_of) else { continue };
         let freeze = if layouts.has_cells(contents) { 0 } else { RetagInfo::FREEZE };
+        // Only the end of an allocation would end the protector, and a pool reuses its memory without.
+        let frees = variable.ty().is_some_and(|ty| ty.name().ends_with(", std::alloc::System>"));
+        let protection = if frees { RetagInfo::PROTECTED } else { 0 };
         let retag = |builder: &Builder, name, result, pointer, protected| {
             let flags =
                 module.int(8).constant(RetagInfo::MUTABLE | RetagInfo::BOX | freeze | protected);
@@ -35,7 +38,7 @@ pub fn add_retags(body: &mut Body, variables: &[Variable], layouts: &mut Layouts
             let value = store.operand(0);
             let is_result = |it: Value| it.is_call() && it.callee().name() != IN_REGISTER;
             let (builder, protected) = if value.is_argument() && variable.is_parameter() {
-                (Builder::before(body.function.body_start()), RetagInfo::PROTECTED)
+                (Builder::before(body.function.body_start()), protection)
             } else if value.is(Opcode::LLVMCall) && is_result(value)
                 || value.is(Opcode::LLVMExtractValue) && is_result(value.operand(0))
             {

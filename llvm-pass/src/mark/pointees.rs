@@ -14,6 +14,8 @@ pub enum Shape {
     Slice {
         offset: u64,
         element: DebugType,
+        /// It is no struct's tail. That struct could be a cell.
+        is_bare: bool,
     },
     Object,
 }
@@ -135,7 +137,7 @@ fn shape_of(wide: DebugType) -> Option<Shape> {
     let name =
         ["&mut ", "&", "alloc::boxed::Box<"].iter().find_map(|p| wide.name().strip_prefix(p))?;
     if name.starts_with('[') || name == "str" || name.starts_with("str,") {
-        return Some(Shape::Slice { offset: 0, element: pointee });
+        return Some(Shape::Slice { offset: 0, element: pointee, is_bare: true });
     }
     // A slice at the end of a struct is described as an array with no size. So is an empty array,
     // but a pointer to a struct that ends in one is not wide.
@@ -145,7 +147,7 @@ fn shape_of(wide: DebugType) -> Option<Shape> {
         outer = last.base()?;
         offset += last.offset();
         if outer.is_array() && outer.size() == 0 {
-            return Some(Shape::Slice { offset, element: outer.base()? });
+            return Some(Shape::Slice { offset, element: outer.base()?, is_bare: false });
         }
     }
 }
@@ -178,7 +180,7 @@ impl Pointees {
         let Some(&(shape, extra)) = self.wide.get(&retag) else { return retag.operand(1) };
         let beside = |ty| second_half_in_memory(builder, retag, ty);
         match shape {
-            Shape::Slice { offset, element } => {
+            Shape::Slice { offset, element, .. } => {
                 let length = extra.unwrap_or_else(|| beside(module.int(64)));
                 if !length.ty().is_i64() {
                     return retag.operand(1);
@@ -196,8 +198,8 @@ impl Pointees {
     /// The cell layout of a retag's pointee, if that is a whole slice or a trait object.
     pub fn cells(&self, builder: &Builder, layouts: &mut Layouts, retag: Value) -> Option<Value> {
         match *self.wide.get(&retag)? {
-            (Shape::Slice { offset, element }, _) => {
-                (offset == 0 && retag.operand(3).is_zero()).then(|| layouts.of_slice(element))
+            (Shape::Slice { element, is_bare, .. }, _) => {
+                is_bare.then(|| layouts.of_slice(element))
             }
             (Shape::Object, extra) => {
                 let beside = || second_half_in_memory(builder, retag, builder.module.pointer());

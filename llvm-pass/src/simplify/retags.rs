@@ -340,11 +340,13 @@ pub fn emit_read_of(builder: &Builder, retag: Retag) -> Vec<Value> {
     checks
 }
 
-/// The bytes of a shared reference that lie in no cell, if its layout is known and does not repeat.
+/// The bytes that a shared reference with cells reads, if its layout is known. A slice reads none.
 fn plain_ranges(retag: Retag) -> Option<Vec<(u64, u64)>> {
     let layout = retag.cells().is_global_variable().then(|| retag.cells().initializer())??;
     let number = |index| Some(layout.element(index)?.integer()? as u64);
-    number(2).filter(|&period| period == 0)?;
+    if number(2) != Some(0) {
+        return Some(Vec::new());
+    }
     let numbers: Vec<u64> = (3..).map_while(number).collect();
     // A dynamic size belongs to a tail, which the last range covers.
     let size = retag.size().integer().unwrap_or(0) as u64;

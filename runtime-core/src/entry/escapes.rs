@@ -10,10 +10,16 @@ use crate::{published, wildcard};
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_expose(address: usize, pointer: Provenance) {
-    run(|_, local| {
-        wildcard::expose(local, address, pointer);
-        Ok(())
-    });
+    #[inline(never)]
+    fn expose(address: usize, pointer: Provenance) {
+        run(|_, local| {
+            wildcard::expose(local, address, pointer);
+            Ok(())
+        });
+    }
+    if !wildcard::is_settled(pointer) {
+        expose(address, pointer);
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -112,11 +112,13 @@ extern "C" fn __bsan_stack_left(stack_pointer: usize) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __bsan_unmapped(start: usize, size: usize) {
+extern "C" fn __bsan_unmapped(start: usize, size: usize, was_library: bool) {
     run(|thread, local| {
         let bytes = start..start.saturating_add(size);
         wildcard::loosen_all_in(bytes.clone());
-        globals::end_all_in(local, bytes, place_of(thread, std::ptr::null()));
+        if was_library {
+            globals::end_all_in(local, bytes, place_of(thread, std::ptr::null()));
+        }
         Ok(())
     });
 }

@@ -138,7 +138,8 @@ impl Tree {
         if !new.is_shared_with_cells() {
             return self.read(local, parent, bytes.clone(), mark);
         }
-        if parent.is_as_strict_as(&new) && self.renew(parent) {
+        // Reading between the cells of every element would make each call take time with the length.
+        if new.cells.repeats() || (parent.is_as_strict_as(&new) && self.renew(parent)) {
             return Ok(());
         }
         let parts = new.cells.plain_parts(bytes.clone(), bytes.clone());

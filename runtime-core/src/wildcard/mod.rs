@@ -49,16 +49,17 @@ impl Registry {
     }
 }
 
+/// Whether exposing the pointer would change nothing. This needs no lock.
+#[inline(always)]
+pub fn is_settled(word: Provenance) -> bool {
+    let (node, root) = (Id::of(word), Id::of(word).root());
+    let is_exposed = node.is(flag::EXPOSED)
+        || root.has_state(state::EXPOSED) && root.has_state(UNCHECKED_WILDCARDS);
+    (is_exposed && node.word() == word) || word == Provenance::WILDCARD || word == Provenance::NONE
+}
+
 pub fn expose(local: &mut Local, address: usize, word: Provenance) {
-    let node = Id::of(word);
-    let is_settled = || {
-        node.is(flag::EXPOSED)
-            || node.root().has_state(state::EXPOSED) && node.root().has_state(UNCHECKED_WILDCARDS)
-    };
-    if word == Provenance::WILDCARD
-        || word == Provenance::NONE
-        || (node.word() == word && is_settled())
-    {
+    if is_settled(word) {
         return;
     }
     let doubtful = match Tree::of(word) {

@@ -18,13 +18,14 @@ fn are_pages(start: usize, size: usize) -> bool {
 fn clear_pages(start: usize, size: usize) {
     if are_pages(start, size) {
         shadow::discard(start, size.next_multiple_of(PAGE));
+        shadow::forget_shared(start, size);
     }
 }
 
 fn unmap_pages(start: usize, size: usize) {
     clear_pages(start, size);
     // SAFETY: the core accepts any range.
-    unsafe { entry::__bsan_unmapped(start, size) };
+    unsafe { entry::__bsan_unmapped(start, size, false) };
 }
 
 /// A caller reads the first word of a function, which some processors could otherwise forbid.

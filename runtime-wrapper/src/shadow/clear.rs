@@ -7,7 +7,6 @@ use core::sync::atomic::Ordering::Relaxed;
 use bsan_abi::Thread;
 use bsan_abi::memory::shadow_of;
 
-use super::foreign::forget_shared;
 use super::{Slot, cards, slot, slots};
 use crate::system::{PAGE, USER_SPACE_END, WORD, keeping_errno};
 
@@ -148,7 +147,7 @@ pub fn begin_coroutine_stack(start: usize, size: usize) {
     else {
         return;
     };
-    clear(start, size);
+    discard(start, size);
     cards::set(start);
     cards::set(end - 1);
     cards::fill(start.next_multiple_of(PAGE)..end / PAGE * PAGE, cards::STACK);
@@ -158,21 +157,22 @@ pub fn begin_coroutine_stack(start: usize, size: usize) {
 #[inline(always)]
 pub fn discard(address: usize, size: usize) {
     #[inline(never)]
-    fn discard_pages(address: usize, size: usize) {
+    fn end_stacks_in(address: usize, size: usize) {
         for part in cards::chunks(address.next_multiple_of(PAGE)..(address + size) / PAGE * PAGE) {
+            let mut stack: Option<Range<usize>> = None;
             cards::for_each_set(part, |page, value| {
                 // A program's own allocator may hand out part of a thread's stack.
                 if value == cards::STACK && !Thread::current().is_on_stack(page) {
-                    cards::card(page).store(cards::CLEAR, Relaxed);
+                    stack.get_or_insert(page..page).end = page + PAGE;
                 }
             });
+            stack.into_iter().for_each(end_stack);
         }
-        forget_shared(address, size);
+    }
+    if (PAGE..USER_SPACE_END).contains(&size) && address < USER_SPACE_END {
+        end_stacks_in(address, size);
     }
     clear(address, size);
-    if (PAGE..USER_SPACE_END).contains(&size) && address < USER_SPACE_END {
-        discard_pages(address, size);
-    }
 }
 
 pub fn end_stack(pages: Range<usize>) {

@@ -3,14 +3,14 @@
 //! Unchecked code may find them there. And if the page is shared, with a file, another process or
 //! another address, anything may change it behind the shadow, so it gets none.
 
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use bsan_abi::{Provenance, entry};
 
 use super::forget::for_each_pointer;
 use super::{cards, clear, copy, holds_provenance, note_stored, slot};
-use crate::system::{PAGE, WORD, system_call};
+use crate::system::{PAGE, system_call};
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_stored(address: usize, provenance: Provenance, place: Provenance) {
@@ -73,14 +73,18 @@ fn is_shared(address: usize) -> bool {
 }
 
 /// An entry that is out of date only costs provenance.
-static SHARED_PAGES: [AtomicUsize; PAGE / WORD] = [const { AtomicUsize::new(0) }; _];
+static SHARED_PAGES: [AtomicUsize; 1 << 16] = [const { AtomicUsize::new(0) }; _];
+static HAS_SHARED_PAGES: AtomicBool = AtomicBool::new(false);
 
 fn recent_entry(page: usize) -> &'static AtomicUsize {
     &SHARED_PAGES[page / PAGE % SHARED_PAGES.len()]
 }
 
 /// These pages are no longer what they were.
-pub(super) fn forget_shared(start: usize, size: usize) {
+pub fn forget_shared(start: usize, size: usize) {
+    if !HAS_SHARED_PAGES.load(Relaxed) {
+        return;
+    }
     for page in (start / PAGE * PAGE..start + size).step_by(PAGE).take(SHARED_PAGES.len()) {
         if recent_entry(page).load(Relaxed).wrapping_sub(start) < size {
             recent_entry(page).store(0, Relaxed);
@@ -103,6 +107,7 @@ fn is_shared_page(page: usize) -> bool {
             twin => _ = system_call(libc::SYS_munmap, [twin as usize, PAGE, 0, 0, 0, 0]),
         }
     }
+    HAS_SHARED_PAGES.store(true, Relaxed);
     recent_entry(page).store(page, Relaxed);
     true
 }

@@ -22,7 +22,7 @@ pub use self::clear::{
     begin_coroutine_stack, begin_stack, clear, clear_dead_stack, discard, end_stack,
 };
 pub use self::copy::{copy, copy_words, holds_provenance};
-pub use self::foreign::{copy_through, store_through};
+pub use self::foreign::{copy_through, forget_shared, store_through};
 pub use self::forget::{__bsan_forget, expose_stored};
 use crate::system::{PAGE, WORD};
 

@@ -2,6 +2,7 @@
 //@ checked: auxiliary/features.c
 #include <assert.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 #include "../../support/cases.h"
 
@@ -9,14 +10,16 @@ int features_elsewhere(void);
 static int known;
 
 static inline int inlined(void) { return ++known; }
-__attribute__((noinline)) static int called(void) { return ++known; }
+__attribute__((noinline)) static int called(int *count) {
+    return ++*count + !getauxval(AT_PAGESZ); //~[helper_is_checked_for_others] ERROR: use after free
+}
 
 static int first(int *values) { return values[0]; }
 static int second(int *values) {
     return values[1]; //~[chosen_function_is_checked] ERROR: out-of-bounds
 }
 
-static void *resolve_here(void) { return inlined() + called() ? second : first; }
+static void *resolve_here(void) { return inlined() + called(&known) ? second : first; }
 static void *resolve_elsewhere(void) { return features_elsewhere() ? second : first; }
 
 int pick_here(int *) __attribute__((ifunc("resolve_here")));
@@ -34,4 +37,10 @@ static void chosen_function_is_checked(void) {
     chosen(allocate(sizeof(int)));
 }
 
-CASES(all_resolve, chosen_function_is_checked)
+static void helper_is_checked_for_others(void) {
+    int *count = malloc(sizeof *count);
+    free(count);
+    called(count);
+}
+
+CASES(all_resolve, helper_is_checked_for_others, chosen_function_is_checked)

@@ -1,5 +1,6 @@
 // A limit on the address space counts only what the program itself uses.
 #include <assert.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -28,4 +29,13 @@ static void checked_program_inherits_it(void) {
     abort();
 }
 
-CASES(limit_holds, unchecked_program_inherits_it, checked_program_inherits_it)
+static void failed_exec_changes_nothing(void) {
+    limit_holds();
+    assert(execlp("/missing", "missing", NULL) == -1 && errno == ENOENT);
+    void *volatile block = malloc(LIMIT / 8);
+    assert(block);
+    execle("/bin/sh", "sh", "-c", "test $GIVEN = yes", NULL, (char *[]){"GIVEN=yes", NULL});
+    abort();
+}
+
+CASES(limit_holds, failed_exec_changes_nothing, unchecked_program_inherits_it, checked_program_inherits_it)

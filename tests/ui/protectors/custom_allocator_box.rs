@@ -66,7 +66,26 @@ fn pinned_contents_may_be_aliased() {
     assert_eq!(held.0, 1);
 }
 
+fn memory_is_reused_during_the_call() {
+    struct OnePlace(*mut u64);
+    unsafe impl Allocator for &OnePlace {
+        fn allocate(&self, _: Layout) -> Result<NonNull<[u8]>, AllocError> {
+            Ok(NonNull::slice_from_raw_parts(NonNull::new(self.0.cast()).unwrap(), 8))
+        }
+        unsafe fn deallocate(&self, _: NonNull<u8>, _: Layout) {}
+    }
+    #[inline(never)]
+    fn next<'a>(old: Box<u64, &'a OnePlace>, pool: &'a OnePlace) -> Box<u64, &'a OnePlace> {
+        let value = *old;
+        drop(old);
+        Box::new_in(value + 1, pool)
+    }
+    let pool = OnePlace(Box::into_raw(Box::new(0)));
+    assert_eq!(*next(Box::new_in(1, &pool), &pool), 2);
+}
+
 cases![
+    memory_is_reused_during_the_call,
     header_reached_through_box,
     written_under_an_argument,
     used_properly,

@@ -74,6 +74,13 @@ static void remapped_pointer_keeps_provenance(void) {
     **page = 1; //~ ERROR: use after free
 }
 
+static void static_arena_gets_a_guard_page(void) {
+    static _Alignas(PAGE) char arena[2 * PAGE];
+    char *volatile start = arena;
+    assert(munmap(start, PAGE) == 0);
+    start[PAGE] = 1;
+}
+
 static void code_that_may_only_be_run(void) {
     unsigned char *code = (void *)anonymous(PAGE), only_return = 0xc3;
     code[PAGE - 1] = only_return;
@@ -83,4 +90,4 @@ static void code_that_may_only_be_run(void) {
 
 CASES(file_mapped_over_a_dead_twin, page_mapped_twice, file_written_under_its_mapping,
       huge_and_impossible_mappings, stored_pointer_keeps_provenance,
-      remapped_pointer_keeps_provenance, code_that_may_only_be_run)
+      remapped_pointer_keeps_provenance, static_arena_gets_a_guard_page, code_that_may_only_be_run)

@@ -85,7 +85,15 @@ fn cells_stay_writable() {
     call(&move || count.set(count.get() + 1));
 }
 
+fn slice_inside_a_cell() {
+    let mut pages = vec![Page::default(); 3];
+    let whole = Cell::from_mut(&mut pages[..]);
+    whole.as_slice_of_cells()[1].set(Page { uses: Cell::new(1), number: 2 });
+    assert_eq!(pages[1].number, 2);
+}
+
 cases![
+    slice_inside_a_cell,
     write_under_dyn_argument,
     plain_field_of_a_dyn,
     plain_field_in_slice_of_cells,
