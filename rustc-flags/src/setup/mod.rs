@@ -16,7 +16,7 @@ use std::hash::Hash;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, panic, thread};
 
 use anyhow::{Context, Result, bail};
 
@@ -96,20 +96,29 @@ impl Setup {
 
     pub fn kit_with(&self, settings: Settings) -> Result<Kit> {
         let is_default = self.mode.is_default() && settings == Settings::default();
-        let rust = rust::Rust::find_or_install(&self.cache, &self.llvm.libraries)?;
+        let (rust, path) = side_by_side(
+            || rust::Rust::find_or_install(&self.cache, &self.llvm.libraries),
+            || self.plugin(),
+        )?;
         let mut plugin = Plugin {
-            path: self.plugin()?,
+            path,
             library_source: rust.library_source(),
             simplify: self.mode.simplify,
             scope: settings.scope.of_standard_library(),
         };
-        let runtime = runtime::Runtime::build(&self.cache, &self.llvm, self.mode.nop)?;
         let sysroot_key = sysroot::key(&rust, &plugin, &self.plugin_key());
-        let sysroot = self
-            .cache
-            .entry("sysroot", &sysroot_key, |folder| sysroot::build(&rust, &plugin, folder))?;
-        let harness =
-            (!self.mode.nop).then(|| harness::build(&self.cache, &rust, &plugin, &sysroot));
+        // The standard library is the longest job, and mostly uses one core. Started any earlier,
+        // the runtime would only hold up the plugin, which that job waits for.
+        let (runtime, (sysroot, harness)) = side_by_side(
+            || runtime::Runtime::build(&self.cache, &self.llvm, self.mode.nop),
+            || {
+                let build = |folder: &Path| sysroot::build(&rust, &plugin, folder);
+                let sysroot = self.cache.entry("sysroot", &sysroot_key, build)?;
+                let harness =
+                    (!self.mode.nop).then(|| harness::build(&self.cache, &rust, &plugin, &sysroot));
+                Ok((sysroot, harness.transpose()?))
+            },
+        )?;
         let suppressions = settings.suppressions.filter(|_| !self.mode.nop);
         let object = suppressions.as_ref().map(|list| self.suppressions_object(list));
         plugin.scope = settings.scope;
@@ -124,7 +133,7 @@ impl Setup {
             plugin,
             sysroot,
             runtime,
-            harness: harness.transpose()?,
+            harness,
             suppressions: object.transpose()?,
             compile_key,
             link_key,
@@ -150,6 +159,19 @@ impl Setup {
         })?;
         Ok(folder.join("list.o"))
     }
+}
+
+/// Runs two jobs at once. Each runs to its end, so that its work is kept even if the other fails.
+fn side_by_side<A, B: Send>(
+    first: impl FnOnce() -> Result<A>,
+    second: impl FnOnce() -> Result<B> + Send,
+) -> Result<(A, B)> {
+    thread::scope(|scope| {
+        let second = scope.spawn(second);
+        let first = first();
+        let second = second.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+        Ok((first?, second?))
+    })
 }
 
 fn lay_out(kit: &Kit) -> Result<()> {

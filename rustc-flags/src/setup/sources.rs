@@ -37,6 +37,8 @@ impl Part {
         self.write_out(&workspace)?;
         let mut cargo = host::cargo_build(&workspace)?;
         cargo.args(["--profile=runtime", "--package", self.package]);
+        // Another job of the set-up may be writing to the same terminal.
+        cargo.env("CARGO_TERM_PROGRESS_WHEN", "never");
         cargo.envs(environment.iter().cloned()).run()?;
         let product = workspace.join("target").join(TARGET).join("runtime").join(product);
         fs::copy(&product, to).with_context(|| format!("cannot copy {}", product.display()))?;
