@@ -1,5 +1,6 @@
 //! How a package is built and started in each mode.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -7,15 +8,22 @@ use std::{env, fs};
 use anyhow::{Result, bail};
 use serde::Deserialize;
 
-use crate::campaign::Package;
+use crate::crate_times;
 use crate::machine::first_line;
 use crate::process::{Limits, Sample, measure};
 use crate::results::Mode;
 
 const BUILD_LIMITS: Limits = Limits { seconds: 3600, cpu_seconds: 3600, mib: u64::MAX };
 /// Settings of the caller's that would change what is measured.
-const UNWANTED_PREFIXES: [&str; 5] =
-    ["RUSTFLAGS", "CARGO_ENCODED_", "CARGO_PROFILE_", "BSAN_OPTIONS", "BSAN_SIMPLIFY"];
+const UNWANTED_PREFIXES: [&str; 7] = [
+    "RUSTFLAGS",
+    "CARGO_INCREMENTAL",
+    "CARGO_BUILD_INCREMENTAL",
+    "CARGO_ENCODED_",
+    "CARGO_PROFILE_",
+    "BSAN_OPTIONS",
+    "BSAN_SIMPLIFY",
+];
 
 /// The mode whose build this one runs.
 pub fn built_as(mode: Mode) -> Mode {
@@ -26,15 +34,32 @@ pub fn built_as(mode: Mode) -> Mode {
     }
 }
 
-pub struct Builder<'a> {
+/// A package, and what of it is built.
+#[derive(Clone)]
+pub struct Target {
+    pub name: String,
+    pub folder: PathBuf,
+    /// The arguments for `cargo test`, if it is the tests that are built.
+    pub tests: Option<Vec<String>>,
+}
+
+impl Target {
+    pub(crate) fn fetch(&self) -> Result<()> {
+        first_line(Command::new("cargo").current_dir(&self.folder).arg("fetch")).map(drop)
+    }
+}
+
+pub(crate) struct Builder<'a> {
     /// `cargo-bsan`.
     pub driver: &'a Path,
     /// Holds a target folder for each package and mode.
     pub scratch: &'a Path,
 }
 
-pub struct Built {
+pub(crate) struct Built {
     pub cost: Sample,
+    /// The cost of each crate that was compiled.
+    pub crates: BTreeMap<String, Sample>,
     pub executables: Vec<PathBuf>,
 }
 
@@ -54,13 +79,19 @@ impl Builder<'_> {
         first_line(tool.arg("--version"))
     }
 
-    pub fn build(&self, package: &Package, mode: Mode, clean: bool) -> Result<Built> {
-        let target = self.target(package, mode);
+    /// A failure is told, and leaves the other modes to be measured.
+    pub fn build(&self, package: &Target, mode: Mode, clean: bool) -> Option<Built> {
+        eprintln!("Building {} in {mode}", package.name);
+        self.try_build(package, mode, clean).inspect_err(|error| eprintln!("{error:#}")).ok()
+    }
+
+    fn try_build(&self, package: &Target, mode: Mode, clean: bool) -> Result<Built> {
+        let target = self.target_folder(package, mode);
         if clean && target.exists() {
             fs::remove_dir_all(target)?;
         }
-        first_line(Command::new("cargo").current_dir(&package.folder).arg("fetch"))?;
-        let subcommand: &[&str] = match (&package.test_arguments, mode) {
+        package.fetch()?;
+        let subcommand: &[&str] = match (&package.tests, mode) {
             (Some(_), _) => &["test", "--no-run"],
             // Miri has no `build`. With no arguments, a program only prints its usage.
             (None, Mode::Miri) => &["run"],
@@ -68,6 +99,11 @@ impl Builder<'_> {
         };
         let mut cargo = self.cargo_in(package, mode, subcommand);
         cargo.arg("--message-format=json-render-diagnostics");
+        let log = tempfile::NamedTempFile::new()?;
+        // Miri is a wrapper of rustc itself.
+        if mode != Mode::Miri {
+            crate_times::record(&mut cargo, log.path())?;
+        }
         let finished = measure(cargo, BUILD_LIMITS)?;
 
         let messages = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok());
@@ -75,17 +111,18 @@ impl Builder<'_> {
         if !messages.iter().any(|message| message.success) {
             bail!("{} does not build in {mode}:\n{}", package.name, finished.stderr);
         }
-        let is_test = package.test_arguments.is_some();
+        let is_test = package.tests.is_some();
         let wanted = messages.into_iter().filter(|message| message.profile.test == is_test);
         let mut executables: Vec<_> = wanted.filter_map(|message| message.executable).collect();
         executables.sort();
-        Ok(Built { cost: finished.sample, executables })
+        let crates = crate_times::read(&fs::read_to_string(log.path())?)?;
+        Ok(Built { cost: finished.sample, crates, executables })
     }
 
     /// What makes up one run of a built package, before the program's own arguments.
-    pub fn commands(&self, package: &Package, mode: Mode, built: &Built) -> Vec<Command> {
+    pub fn commands(&self, package: &Target, mode: Mode, built: &Built) -> Vec<Command> {
         if mode == Mode::Miri {
-            let subcommand = if package.test_arguments.is_some() { "test" } else { "run" };
+            let subcommand = if package.tests.is_some() { "test" } else { "run" };
             let mut cargo = self.cargo_in(package, mode, &[subcommand]);
             cargo.arg("--");
             return vec![cargo];
@@ -106,7 +143,7 @@ impl Builder<'_> {
         built.executables.iter().map(start).collect()
     }
 
-    fn target(&self, package: &Package, mode: Mode) -> PathBuf {
+    fn target_folder(&self, package: &Target, mode: Mode) -> PathBuf {
         self.scratch.join(&package.name).join(mode.to_string())
     }
 
@@ -131,14 +168,14 @@ impl Builder<'_> {
         cargo
     }
 
-    fn cargo_in(&self, package: &Package, mode: Mode, subcommand: &[&str]) -> Command {
+    fn cargo_in(&self, package: &Target, mode: Mode, subcommand: &[&str]) -> Command {
         let mut cargo = self.cargo(mode);
         cargo.current_dir(&package.folder).args(subcommand);
         cargo.args((mode == Mode::Nop).then_some("--nop"));
         // A named target keeps the sanitizer out of build scripts and proc macros.
         cargo.args((mode == Mode::Asan).then_some("--target=host-tuple"));
-        cargo.arg("--target-dir").arg(self.target(package, mode));
-        cargo.args(package.test_arguments.iter().flatten());
+        cargo.arg("--target-dir").arg(self.target_folder(package, mode));
+        cargo.args(package.tests.iter().flatten());
         cargo
     }
 }

@@ -1,23 +1,21 @@
 //! Builds the chosen programs, and then runs each in all of its modes by turns.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::build::{Builder, Built, built_as};
+use crate::build::{Builder, Built, Target, built_as};
+use crate::build_times::{self, Subject};
 use crate::machine;
 use crate::process::{Limits, Sample, measure};
-use crate::results::{Build, Cost, Group, Mode, Outcome, Results, Run, Spread, TENTH, WHOLE};
+use crate::results::{Cost, Group, Mode, Outcome, Results, Run, TENTH, WHOLE};
 
 /// A run is not repeated once it has taken this long in all. Long runs vary least.
 const ENOUGH_SECONDS: f64 = 2.0;
 
 pub struct Package {
-    pub name: String,
-    pub folder: PathBuf,
-    /// For `cargo test`, if its test suite is what is measured.
-    pub test_arguments: Option<Vec<String>>,
+    pub target: Target,
     /// Whether its builds start from nothing, and are timed.
     pub times_builds: bool,
     pub programs: Vec<Program>,
@@ -36,6 +34,7 @@ pub struct Campaign<'a> {
     /// `cargo-bsan`.
     pub driver: &'a Path,
     pub packages: Vec<Package>,
+    pub subjects: Vec<Subject>,
     pub repeats: usize,
     pub limits: Limits,
 }
@@ -62,18 +61,26 @@ impl Campaign<'_> {
         let mut results = machine::describe(self.root)?;
         let builder = Builder { driver: self.driver, scratch: &self.root.join("target/bench") };
         for mode in Mode::ALL {
-            if self.packages.iter().any(|package| package.modes().any(|used| used == mode)) {
+            if self.packages.iter().any(|package| package.modes().any(|used| used == mode))
+                || self.subjects.iter().any(|subject| subject.modes.contains(&mode))
+            {
                 let version = builder.set_up(mode).with_context(|| format!("cannot use {mode}"))?;
                 results.tools.insert(mode.to_string(), version);
             }
         }
         for package in &self.packages {
-            let builds = package.build(&builder, &mut results.builds);
+            let builds = package.build(&builder);
+            if package.times_builds {
+                results.runs.extend(build_times::of_clean_builds(&package.target.name, &builds));
+            }
             for program in package.programs.iter().filter(|_| self.repeats > 0) {
                 eprintln!("Running {}", program.name);
                 let cells = self.measure(&builder, package, program, &builds)?;
                 results.runs.extend(cells.into_iter().map(|cell| cell.into_run(program)));
             }
+        }
+        for subject in &self.subjects {
+            results.runs.extend(subject.measure(&builder)?);
         }
         Ok(results)
     }
@@ -100,7 +107,7 @@ impl Campaign<'_> {
                     continue;
                 };
                 let (mut total, mut answer) = (Sample::default(), Vec::new());
-                for mut command in builder.commands(package, cell.mode, built) {
+                for mut command in builder.commands(&package.target, cell.mode, built) {
                     command.args(&program.arguments);
                     command
                         .args((program.group != Group::Crates).then(|| cell.percent.to_string()));
@@ -143,19 +150,12 @@ impl Package {
         self.programs.iter().flat_map(|program| program.modes.iter().copied())
     }
 
-    fn build(&self, builder: &Builder, timings: &mut Vec<Build>) -> Builds {
+    fn build(&self, builder: &Builder) -> Builds {
         let mut builds = Builds::new();
         for mode in self.modes().map(built_as) {
-            builds.entry(mode).or_insert_with(|| {
-                eprintln!("Building {} in {mode}", self.name);
-                let built = builder.build(self, mode, self.times_builds);
-                let built = built.inspect_err(|error| eprintln!("{error:#}")).ok()?;
-                let (package, Sample { wall_seconds, cpu_seconds, .. }) =
-                    (self.name.clone(), built.cost);
-                let timing = Build { package, mode, wall_seconds, cpu_seconds };
-                timings.extend(self.times_builds.then_some(timing));
-                Some(built)
-            });
+            builds
+                .entry(mode)
+                .or_insert_with(|| builder.build(&self.target, mode, self.times_builds));
         }
         builds
     }
@@ -168,15 +168,9 @@ impl Cell {
     }
 
     fn into_run(self, program: &Program) -> Run {
-        let spread = |quantity: fn(&Sample) -> f64| Spread::of(self.samples.iter().map(quantity));
         let outcome = match self.failure {
             Some(failure) => Outcome::Failed(failure),
-            None => Outcome::Measured(Cost {
-                repeats: self.samples.len(),
-                wall_seconds: spread(|sample| sample.wall_seconds),
-                cpu_seconds: spread(|sample| sample.cpu_seconds),
-                peak_mib: spread(|sample| sample.peak_mib),
-            }),
+            None => Outcome::Measured(Cost::of(&self.samples)),
         };
         let Self { mode, percent, .. } = self;
         Run { group: program.group, program: program.name.clone(), mode, percent, outcome }

@@ -71,7 +71,7 @@ impl Reading<'_> {
 }
 
 pub fn judge(results: &Results) -> Vec<Goal> {
-    use Group::{Shapes, Workloads};
+    use Group::{CleanBuilds, LineChanged, Shapes, SingleCrates, Statements, TestAdded, Workloads};
     use Limit::{AtLeast, AtMost, WithAllowance};
 
     let each = |group, ratio: &dyn Fn(&Run) -> Option<f64>| -> Vec<Reading> {
@@ -87,13 +87,16 @@ pub fn judge(results: &Results) -> Vec<Goal> {
         let mean = Reading::overall(results.mean_ratio(Workloads, mode, WALL));
         Vec::from_iter(results.runs_of(Workloads, mode).next().map(|_| mean))
     };
-    let time = |run: &Run| Some(results.ratio(run, WALL)?.median);
+    let time = |run: &Run| Some(results.ratio(run, run.group.time())?.median);
     let memory = |run: &Run| Some(results.ratio(run, MEMORY)?.median);
     let growth = |run: &Run| results.growth(run);
-    let builds = results.builds.iter();
-    let build = builds
-        .filter(|build| build.package == Workloads.to_string() && build.mode == Mode::Full)
-        .map(|build| Reading::overall(results.build_ratio(build)));
+    // The workloads' clean build has a limit of its own, in wall time.
+    let workloads = Workloads.to_string();
+    let is_of_workloads = |reading: &Reading| reading.program == Some(&workloads);
+    let mut build = each(CleanBuilds, &|run| Some(results.ratio(run, WALL)?.median));
+    build.retain(is_of_workloads);
+    let mut other_builds = each(CleanBuilds, &time);
+    other_builds.retain(|reading| !is_of_workloads(reading));
     let threads = Vec::from_iter(throughput(results, Mode::Full).map(Reading::overall));
 
     vec![
@@ -101,10 +104,20 @@ pub fn judge(results: &Results) -> Vec<Goal> {
         goal("Full checks, worst workload", AtMost(8.0), 2.0, each(Workloads, &time)),
         goal("--nop, geometric mean", AtMost(1.0), 0.5, mean(Mode::Nop)),
         goal("Peak memory, worst workload", WithAllowance(4.0), 2.0, each(Workloads, &memory)),
-        goal("Clean build", AtMost(6.0), 3.0, build.collect()),
+        goal("Clean build, wall time", AtMost(6.0), 3.0, build),
         goal("Time for ten times the work, worst shape", AtMost(20.0), 10.0, each(Shapes, &growth)),
         goal("Peak memory, worst shape", WithAllowance(10.0), 4.0, each(Shapes, &memory)),
         goal("Throughput of two threads against one", AtLeast(1.6), 1.9, threads),
+        goal("Clean build, worst other package", AtMost(4.0), 2.5, other_builds),
+        goal("Build of one crate, worst", AtMost(8.0), 4.0, each(SingleCrates, &time)),
+        goal("Build after a test is added, worst", AtMost(4.0), 2.0, each(TestAdded, &time)),
+        goal("Build after a line is changed, worst", AtMost(4.0), 2.0, each(LineChanged, &time)),
+        goal(
+            "Build of ten times the statements, worst",
+            AtMost(15.0),
+            10.0,
+            each(Statements, &growth),
+        ),
     ]
 }
 
@@ -138,6 +151,7 @@ fn goal(title: &'static str, limit: Limit, aim: f64, readings: Vec<Reading>) -> 
 mod tests {
     use super::Verdict::{Fails, NotMeasured, Passes, ReachesAim};
     use super::*;
+    use crate::process::Sample;
     use crate::results::{Cost, Outcome, Spread, TENTH};
 
     fn run(group: Group, program: &str, mode: Mode, seconds: f64, mib: f64) -> Run {
@@ -186,6 +200,36 @@ mod tests {
         results.runs[3].outcome = Outcome::Failed("over 60 s".into());
         assert_goal(&results, "Full checks, geometric", "a run failed", Fails);
         assert_goal(&results, "Full checks, worst", "a run failed (large)", Fails);
+    }
+
+    #[test]
+    fn builds_are_judged_by_their_cpu_time() {
+        let build = |group, name: &str, mode, cpu_seconds| {
+            let cost = Sample { wall_seconds: 1.0, cpu_seconds, peak_mib: 1.0 }.into();
+            Run { outcome: Outcome::Measured(cost), ..run(group, name, mode, 1.0, 1.0) }
+        };
+        let mut runs = Vec::new();
+        for (group, name, checked) in [
+            (Group::CleanBuilds, "workloads", 5.0),
+            (Group::CleanBuilds, "other", 3.0),
+            (Group::SingleCrates, "one", 9.0),
+            (Group::TestAdded, "other", 1.5),
+            (Group::LineChanged, "other", 4.5),
+            (Group::Statements, "pushes", 32.0),
+        ] {
+            runs.extend([
+                build(group, name, Mode::Plain, 1.0),
+                build(group, name, Mode::Full, checked),
+            ]);
+        }
+        runs.push(Run { percent: TENTH, ..build(Group::Statements, "pushes", Mode::Full, 2.0) });
+        let results = Results { runs, ..Results::default() };
+        assert_goal(&results, "Clean build, wall", "1.00 (workloads)", ReachesAim);
+        assert_goal(&results, "Clean build, worst", "3.00 (other)", Passes);
+        assert_goal(&results, "Build of one", "9.00 (one)", Fails);
+        assert_goal(&results, "Build after a test", "1.50 (other)", ReachesAim);
+        assert_goal(&results, "Build after a line", "4.50 (other)", Fails);
+        assert_goal(&results, "Build of ten", "16.0 (pushes)", Fails);
     }
 
     #[test]

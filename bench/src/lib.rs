@@ -1,9 +1,13 @@
 //! Measures bsan beside a plain debug build and other checkers. `docs/benchmarks.md` has the method.
 
-mod build;
+pub mod build;
+pub mod build_times;
 pub mod campaign;
+pub mod crate_times;
+pub mod edits;
 pub mod goals;
 mod machine;
 pub mod markdown;
 pub mod process;
 pub mod results;
+pub mod statements;

@@ -1,9 +1,7 @@
 //! A run's results as Markdown tables.
 
 use crate::goals;
-use crate::results::{
-    CPU, Group, MEMORY, Mode, Outcome, Quantity, Results, Run, WALL, WHOLE, figure,
-};
+use crate::results::{Group, Mode, Outcome, Quantity, Results, Run, Unit, WHOLE, figure};
 
 pub fn report(results: &Results) -> String {
     let Results { commit, date, machine, .. } = results;
@@ -11,32 +9,19 @@ pub fn report(results: &Results) -> String {
         "Commit {commit}, {date}, on {} cores of {}. The load before the run was {}.\n",
         machine.cores, machine.processor, machine.load
     );
-    let quantities =
-        [("wall time", WALL, "ms"), ("CPU time", CPU, "ms"), ("peak memory", MEMORY, "MiB")];
     for group in Group::ALL {
-        for (name, quantity, unit) in quantities {
+        for (name, quantity, unit) in group.quantities() {
             text += &ratios(results, group, &format!("{group}: {name}"), quantity, unit);
         }
+        if group.has_growth() {
+            text += &growth(results, group);
+        }
     }
-
-    let shapes = results.runs.iter().filter(|run| run.group == Group::Shapes);
-    let growth = shapes.filter(|run| run.percent == WHOLE && run.mode == Mode::Full).map(|run| {
-        let plain = results.beside(run, Mode::Plain, WHOLE).and_then(|plain| results.growth(plain));
-        vec![run.program.clone(), optional(plain), optional(results.growth(run))]
-    });
-    text += &table(["shapes: time for ten times the work", "plain", "full"], growth);
 
     let throughputs = Mode::ALL.into_iter().filter_map(|mode| {
         Some(vec![mode.to_string(), optional(goals::throughput(results, mode)?)])
     });
     text += &table(["threads", "throughput of two against one"], throughputs);
-
-    let builds = results.builds.iter().map(|build| {
-        let (wall, cpu) = (figure(build.wall_seconds), figure(build.cpu_seconds));
-        let ratio = optional(results.build_ratio(build));
-        vec![build.package.clone(), build.mode.to_string(), wall, cpu, ratio]
-    });
-    text += &table(["clean build", "mode", "wall, s", "CPU, s", "wall, to plain"], builds);
 
     let goals = goals::judge(results).into_iter().map(|goal| {
         let verdict = goal.verdict.name().to_owned();
@@ -46,12 +31,17 @@ pub fn report(results: &Results) -> String {
 }
 
 /// The plain build's own figure, and each other mode's ratio to it.
-fn ratios(results: &Results, group: Group, title: &str, quantity: Quantity, unit: &str) -> String {
+fn ratios(
+    results: &Results,
+    group: Group,
+    title: &str,
+    quantity: Quantity,
+    (unit, scale): Unit,
+) -> String {
     let modes = results.modes_of(group);
     let cell = |run: &Run| match &run.outcome {
         Outcome::Failed(reason) => reason.clone(),
         Outcome::Measured(cost) if run.mode == Mode::Plain => {
-            let scale = if unit == "ms" { 1000.0 } else { 1.0 };
             format!("{} {unit}", figure(quantity(cost).median * scale))
         }
         Outcome::Measured(_) => optional(results.ratio(run, quantity).map(|ratio| ratio.median)),
@@ -67,6 +57,16 @@ fn ratios(results: &Results, group: Group, title: &str, quantity: Quantity, unit
         rows.push(["geometric mean".to_owned()].into_iter().chain(means).collect());
     }
     table([title.to_owned()].into_iter().chain(modes.iter().map(Mode::to_string)), rows)
+}
+
+fn growth(results: &Results, group: Group) -> String {
+    let modes = results.modes_of(group);
+    let rows = results.runs_of(group, Mode::Plain).map(|plain| {
+        let cell = |&mode| results.beside(plain, mode, WHOLE).and_then(|run| results.growth(run));
+        [plain.program.clone()].into_iter().chain(modes.iter().map(cell).map(optional)).collect()
+    });
+    let title = format!("{group}: time for ten times the work");
+    table([title].into_iter().chain(modes.iter().map(Mode::to_string)), rows)
 }
 
 fn optional(value: Option<f64>) -> String {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use std::{fs, mem, thread};
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -25,7 +26,7 @@ impl Limits {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Sample {
     pub wall_seconds: f64,
     pub cpu_seconds: f64,
@@ -33,6 +34,15 @@ pub struct Sample {
 }
 
 impl Sample {
+    fn new(wall: Duration, usage: &libc::rusage) -> Self {
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        Self {
+            wall_seconds: wall.as_secs_f64(),
+            cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+            peak_mib: usage.ru_maxrss as f64 / 1024.0,
+        }
+    }
+
     /// The cost of this and then another.
     pub fn then(self, next: Self) -> Self {
         Self {
@@ -75,7 +85,7 @@ pub fn measure(mut command: Command, limits: Limits) -> Result<Finished> {
     let (mut info, mut usage): (libc::siginfo_t, libc::rusage) = unsafe { mem::zeroed() };
     // SAFETY: it writes only `info`. The child is not reaped, so its id stays safe to kill.
     check(unsafe { libc::waitid(libc::P_PID, id, &mut info, libc::WEXITED | libc::WNOWAIT) })?;
-    let wall_seconds = start.elapsed().as_secs_f64();
+    let wall = start.elapsed();
     drop(running);
     let stopped = watchdog.join().expect("the watchdog does not panic");
     let mut status = 0;
@@ -83,15 +93,22 @@ pub fn measure(mut command: Command, limits: Limits) -> Result<Finished> {
     check(unsafe { libc::wait4(id.cast_signed(), &mut status, 0, &mut usage) })?;
 
     let status = ExitStatus::from_raw(status);
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    let cpu_seconds = seconds(usage.ru_utime) + seconds(usage.ru_stime);
     Ok(Finished {
-        sample: Sample { wall_seconds, cpu_seconds, peak_mib: usage.ru_maxrss as f64 / 1024.0 },
+        sample: Sample::new(wall, &usage),
         status,
         failure: stopped.or_else(|| (!status.success()).then(|| status.to_string())),
         stdout: contents(stdout)?,
         stderr: contents(stderr)?,
     })
+}
+
+/// What the processes that this one has waited for have used.
+pub(crate) fn cost_of_children(wall: Duration) -> Result<Sample> {
+    // SAFETY: zeroes are valid in this C structure.
+    let mut usage: libc::rusage = unsafe { mem::zeroed() };
+    // SAFETY: it writes only `usage`.
+    check(unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) })?;
+    Ok(Sample::new(wall, &usage))
 }
 
 /// Kills the process at a limit, and says which.

@@ -1,4 +1,4 @@
-//! The file that a run leaves. Every later release must read it, so fields are only ever added.
+//! The file that a run leaves. Every later release must read it, so a new version reads the old.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,8 +7,10 @@ use std::{fmt, fs};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-pub const VERSION: u32 = 1;
-/// The usual size of a program, and the smaller one at which shapes also run, in percent.
+use crate::process::Sample;
+
+pub const VERSION: u32 = 2;
+/// The usual size of a program, and the smaller one of shapes and statements, in percent.
 pub const WHOLE: u32 = 100;
 pub const TENTH: u32 = 10;
 
@@ -22,7 +24,6 @@ pub struct Results {
     pub machine: Machine,
     /// The version of each compiler and checker.
     pub tools: BTreeMap<String, String>,
-    pub builds: Vec<Build>,
     pub runs: Vec<Run>,
 }
 
@@ -70,10 +71,54 @@ pub enum Group {
     Shapes,
     Threads,
     Crates,
+    Applications,
+    /// From an empty target folder, with the crates fetched and bsan set up.
+    CleanBuilds,
+    /// One call of rustc in a clean build.
+    SingleCrates,
+    TestAdded,
+    LineChanged,
+    Statements,
 }
 
 impl Group {
-    pub const ALL: [Self; 4] = [Self::Workloads, Self::Shapes, Self::Threads, Self::Crates];
+    pub const ALL: [Self; 10] = [
+        Self::Workloads,
+        Self::Applications,
+        Self::Shapes,
+        Self::Threads,
+        Self::Crates,
+        Self::CleanBuilds,
+        Self::SingleCrates,
+        Self::TestAdded,
+        Self::LineChanged,
+        Self::Statements,
+    ];
+
+    /// Whether its figures are those of building, and not of running.
+    pub fn is_of_builds(self) -> bool {
+        use Group::{CleanBuilds, LineChanged, SingleCrates, Statements, TestAdded};
+        matches!(self, CleanBuilds | SingleCrates | TestAdded | LineChanged | Statements)
+    }
+
+    /// The time that it is judged by. A build's wall time depends on the number of cores.
+    pub fn time(self) -> Quantity {
+        if self.is_of_builds() { CPU } else { WALL }
+    }
+
+    /// The quantities that are shown, with their names and units. The first is [`Self::time`].
+    pub fn quantities(self) -> Vec<(&'static str, Quantity, Unit)> {
+        if self.is_of_builds() {
+            return vec![("CPU time", CPU, ("s", 1.0)), ("wall time", WALL, ("s", 1.0))];
+        }
+        let ms = ("ms", 1e3);
+        vec![("wall time", WALL, ms), ("CPU time", CPU, ms), ("peak memory", MEMORY, ("MiB", 1.0))]
+    }
+
+    /// Whether its programs are also measured at a tenth of their size.
+    pub fn has_growth(self) -> bool {
+        matches!(self, Self::Shapes | Self::Statements)
+    }
 }
 
 /// Users type and read the names that the file holds.
@@ -89,13 +134,25 @@ impl fmt::Display for Group {
     }
 }
 
-/// One build from an empty target folder, with the crates fetched and bsan set up.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Build {
-    pub package: String,
-    pub mode: Mode,
-    pub wall_seconds: f64,
-    pub cpu_seconds: f64,
+/// Version 1 kept its clean builds apart from the runs, and without their memory.
+#[derive(Deserialize)]
+struct FirstVersion {
+    builds: Vec<FirstBuild>,
+}
+
+#[derive(Deserialize)]
+struct FirstBuild {
+    package: String,
+    mode: Mode,
+    wall_seconds: f64,
+    cpu_seconds: f64,
+}
+
+impl From<FirstBuild> for Run {
+    fn from(FirstBuild { package, mode, wall_seconds, cpu_seconds }: FirstBuild) -> Self {
+        let outcome = Outcome::Measured(Sample { wall_seconds, cpu_seconds, peak_mib: 0.0 }.into());
+        Self { group: Group::CleanBuilds, program: package, mode, percent: WHOLE, outcome }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -122,6 +179,25 @@ pub struct Cost {
     pub wall_seconds: Spread,
     pub cpu_seconds: Spread,
     pub peak_mib: Spread,
+}
+
+impl Cost {
+    /// There must be a sample.
+    pub fn of(samples: &[Sample]) -> Self {
+        let spread = |quantity: fn(&Sample) -> f64| Spread::of(samples.iter().map(quantity));
+        Self {
+            repeats: samples.len(),
+            wall_seconds: spread(|sample| sample.wall_seconds),
+            cpu_seconds: spread(|sample| sample.cpu_seconds),
+            peak_mib: spread(|sample| sample.peak_mib),
+        }
+    }
+}
+
+impl From<Sample> for Cost {
+    fn from(sample: Sample) -> Self {
+        Self::of(&[sample])
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -153,6 +229,8 @@ impl Run {
 
 /// Picks one quantity of a cost.
 pub type Quantity = fn(&Cost) -> Spread;
+/// A name, and how many of it make one of the file's.
+pub type Unit = (&'static str, f64);
 pub const WALL: Quantity = |cost| cost.wall_seconds;
 pub const CPU: Quantity = |cost| cost.cpu_seconds;
 pub const MEMORY: Quantity = |cost| cost.peak_mib;
@@ -171,7 +249,12 @@ impl Results {
         let text = text.trim_start_matches('\u{feff}');
         let Header { version } = serde_json::from_str(text)?;
         ensure!(version <= VERSION, "they have version {version}, from a later release of bsan");
-        Ok(serde_json::from_str(text)?)
+        let mut results: Self = serde_json::from_str(text)?;
+        if version < 2 {
+            let FirstVersion { builds } = serde_json::from_str(text)?;
+            results.runs.extend(builds.into_iter().map(Run::from));
+        }
+        Ok(results)
     }
 
     /// The whole-sized runs of a group in one mode.
@@ -208,15 +291,10 @@ impl Results {
         (count > 0.0).then(|| (logarithms.iter().sum::<f64>() / count).exp())
     }
 
-    /// How many times as long a shape takes for ten times the work.
+    /// How many times as long ten times the work takes.
     pub fn growth(&self, run: &Run) -> Option<f64> {
-        let tenth = self.beside(run, run.mode, TENTH)?.cost()?;
-        Some(run.cost()?.wall_seconds.median / tenth.wall_seconds.median)
-    }
-
-    pub fn build_ratio(&self, build: &Build) -> Option<f64> {
-        let is_plain = |other: &&Build| other.package == build.package && other.mode == Mode::Plain;
-        Some(build.wall_seconds / self.builds.iter().find(is_plain)?.wall_seconds)
+        let (tenth, time) = (self.beside(run, run.mode, TENTH)?.cost()?, run.group.time());
+        Some(time(run.cost()?).median / time(tenth).median)
     }
 }
 
@@ -258,8 +336,16 @@ mod tests {
     }
 
     #[test]
+    fn the_builds_of_the_first_version_become_runs() {
+        let results = Results::parse(FIRST_VERSION).unwrap();
+        let build = results.runs_of(Group::CleanBuilds, Mode::Plain).next().unwrap();
+        let cost = build.cost().unwrap();
+        assert_eq!((&*build.program, WALL(cost).median, CPU(cost).median), ("workloads", 1.0, 2.0));
+    }
+
+    #[test]
     fn a_later_version_is_refused_by_name() {
-        let error = Results::parse(r#"{"version": 2, "runs": "changed"}"#).unwrap_err();
-        assert!(error.to_string().contains("version 2"), "{error}");
+        let error = Results::parse(r#"{"version": 3, "runs": "changed"}"#).unwrap_err();
+        assert!(error.to_string().contains("version 3"), "{error}");
     }
 }

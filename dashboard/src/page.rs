@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bsan_bench::goals::{self, Verdict};
 use bsan_bench::results::{
-    CPU, Group, MEMORY, Mode, Outcome, Quantity, Results, Run, WALL, WHOLE, figure,
+    Group, Mode, Outcome, Quantity, Results, Run, Unit, WALL, WHOLE, figure,
 };
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -60,7 +60,6 @@ fn architecture(history: &[&Results]) -> Markup {
     html! {
         (limits(history))
         @for group in Group::ALL { (Latest::of(history, group).render()) }
-        (builds(history))
         (trends(history))
         (runs(history))
     }
@@ -75,13 +74,26 @@ fn complete<'a>(history: &[&'a Results]) -> Vec<&'a Results> {
 
 fn limits(history: &[&Results]) -> Markup {
     let is_checked = |results: &&Results| results.modes_of(Group::Workloads).contains(&Mode::Full);
-    let Some(results) = complete(history).into_iter().rfind(is_checked) else { return html! {} };
+    let latest = complete(history).into_iter().rfind(is_checked);
+    let Some(results) = latest.or(history.last().copied()) else { return html! {} };
+    // The groups may be measured apart. What this run left out comes from the latest that has it.
+    let others = history.iter().filter(|other| !is_checked(other)).rev();
+    let mut rows = Vec::from_iter(goals::judge(results).into_iter().map(|goal| (goal, None)));
+    for other in others {
+        for (row, goal) in rows.iter_mut().zip(goals::judge(other)) {
+            if row.0.verdict == Verdict::NotMeasured && goal.verdict != Verdict::NotMeasured {
+                *row = (goal, Some(short(&other.commit)));
+            }
+        }
+    }
     html! {
         h3 { "Goals, at commit " code { (short(&results.commit)) } }
         .scrolls { table {
             thead { tr { th { "Goal" } th { "Measured" } th { "Must reach" } th { "Aim" } th { "Verdict" } } }
-            tbody { @for goal in goals::judge(results) { tr {
-                th { (goal.title) } td { (goal.measured) } td { (goal.limit) } td { (goal.aim) }
+            tbody { @for (goal, commit) in rows { tr {
+                th { (goal.title) }
+                td { (goal.measured) @if let Some(commit) = commit { ", at " code { (commit) } } }
+                td { (goal.limit) } td { (goal.aim) }
                 td.bad[goal.verdict == Verdict::Fails].good[matches!(goal.verdict, Verdict::Passes | Verdict::ReachesAim)] {
                     (goal.verdict.name())
                 }
@@ -118,14 +130,20 @@ impl<'a> Latest<'a> {
             Group::Shapes => "Shapes",
             Group::Threads => "Threads",
             Group::Crates => "Test suites of crates",
+            Group::Applications => "Applications",
+            Group::CleanBuilds => "Clean builds",
+            Group::SingleCrates => "Builds of single crates",
+            Group::TestAdded => "Builds after a test is added",
+            Group::LineChanged => "Builds after a line is changed",
+            Group::Statements => "Builds of long functions",
         };
         html! { @if !self.programs.is_empty() {
             h3 { (title) }
-            @for (name, quantity, unit) in [("Wall time", WALL, ("ms", 1e3)), ("CPU time", CPU, ("ms", 1e3)), ("Peak memory", MEMORY, ("MiB", 1.0))] {
-                details open[name == "Wall time"] {
-                    summary { (name) }
+            @for (index, (name, quantity, unit)) in self.group.quantities().into_iter().enumerate() {
+                details open[index == 0] {
+                    summary { "By " (name) }
                     (self.chart(&format!("{title}: {name}"), quantity))
-                    (self.table(quantity, unit, name == "Wall time" && self.group == Group::Shapes))
+                    (self.table(quantity, unit, index == 0 && self.group.has_growth()))
                 }
             }
         } }
@@ -146,7 +164,7 @@ impl<'a> Latest<'a> {
         charts::dots(title, &self.programs, &Vec::from_iter(series))
     }
 
-    fn table(&self, quantity: Quantity, (unit, scale): (&str, f64), with_growth: bool) -> Markup {
+    fn table(&self, quantity: Quantity, (unit, scale): Unit, with_growth: bool) -> Markup {
         let cell = |program, mode| {
             let Some((results, run)) = self.runs.get(&(program, mode)) else {
                 return html! { td {} };
@@ -179,26 +197,6 @@ fn times(ratio: Option<f64>) -> String {
     ratio.map_or_else(String::new, |ratio| figure(ratio) + "×")
 }
 
-fn builds(history: &[&Results]) -> Markup {
-    let mut latest = BTreeMap::new();
-    for results in history {
-        latest.extend(
-            results.builds.iter().map(|build| ((&build.package, build.mode), (results, build))),
-        );
-    }
-    html! { @if !latest.is_empty() {
-        h3 { "Clean builds" }
-        .scrolls { table {
-            thead { tr { th { "Package" } th { "Mode" } th { "Wall time" } th { "CPU time" } th { "Ratio" } } }
-            tbody { @for (results, build) in latest.values() { tr {
-                th { (build.package) } td { (build.mode) }
-                td { (figure(build.wall_seconds)) " s" } td { (figure(build.cpu_seconds)) " s" }
-                td { (times(results.build_ratio(build))) }
-            } } }
-        } }
-    } }
-}
-
 fn trends(history: &[&Results]) -> Markup {
     let complete = complete(history);
     let means = Mode::ALL.into_iter().filter(|&mode| mode != Mode::Plain).map(|mode| {
@@ -210,6 +208,10 @@ fn trends(history: &[&Results]) -> Markup {
         (trend("Wall time by mode: the geometric mean of the workloads", &complete, means.collect()))
         (trend_by_program("Wall time with full checks, by workload", history, Group::Workloads))
         (trend_by_program("Wall time with full checks, by crate", history, Group::Crates))
+        (trend_by_program("Wall time with full checks, by application", history, Group::Applications))
+        (trend_by_program("CPU time of a clean checked build", history, Group::CleanBuilds))
+        (trend_by_program("CPU time of a checked build after a test is added", history, Group::TestAdded))
+        (trend_by_program("CPU time of a checked build after a line is changed", history, Group::LineChanged))
     }
 }
 
@@ -220,7 +222,7 @@ fn trend_by_program(title: &str, history: &[&Results], group: Group) -> Markup {
     let series = programs.into_iter().enumerate().map(|(colour, program)| {
         let ratio = |results: &&Results| {
             let run = results.runs_of(group, Mode::Full).find(|run| run.program == program)?;
-            Some(results.ratio(run, WALL)?.median)
+            Some(results.ratio(run, group.time())?.median)
         };
         Series { name: program.to_owned(), colour, values: history.iter().map(ratio).collect() }
     });

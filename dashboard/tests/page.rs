@@ -77,6 +77,30 @@ fn each_architecture_shows_its_latest_ratios_and_its_history() {
 }
 
 #[test]
+fn builds_that_were_measured_apart_are_shown_and_judged() {
+    let edit = |mode, seconds| {
+        let mut run = run("semver", mode, seconds);
+        run["group"] = "line-changed".into();
+        run
+    };
+    let mut file =
+        results(5, "x86_64", &[edit("plain", 2.0), edit("full", 7.0), edit("asan", 3.0)]);
+    file["version"] = 2.into();
+    let folder = inputs();
+    fs::write(folder.path().join("results/builds.json"), file.to_string()).unwrap();
+    let page = page(folder.path());
+    for expected in [
+        "Builds after a line is changed",
+        "semver, full: 3.50×",
+        "semver, asan: 1.50×",
+        "commit5, semver: 3.50×",
+        "3.50 (semver), at <code>commit5",
+    ] {
+        assert!(page.contains(expected), "{expected}");
+    }
+}
+
+#[test]
 fn a_damaged_file_is_named_and_the_old_page_stays() {
     let folder = inputs();
     let old = page(folder.path());

@@ -1,15 +1,19 @@
 //! `xb bench`: chooses what to measure, and keeps the results.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use bsan_bench::build::{Target, built_as};
+use bsan_bench::build_times::{Kind, Subject};
 use bsan_bench::campaign::{self, Campaign, Package, Program};
+use bsan_bench::edits::Edits;
 use bsan_bench::goals::{self, Verdict};
-use bsan_bench::markdown;
 use bsan_bench::process::Limits;
 use bsan_bench::results::{Group, Mode, Results};
+use bsan_bench::{markdown, statements};
 use serde::Deserialize;
 
 use crate::ecosystem;
@@ -17,13 +21,13 @@ use crate::ecosystem;
 const USAGE: &str = "\
 Usage: ./xb bench [OPTION...] [GROUP | PROGRAM]...
 
-The groups are workloads, shapes, threads and crates. All but crates run unless you name some.
-One crate of the list is named as `crates/smallvec`.
+The groups are workloads, applications, shapes, threads, builds, statements and crates. All but
+crates run unless you name some. One crate of a list is named as `crates/bytes` or `builds/bytes`.
 
   --modes A,B       Any of nop, full, no-lazy-trees, no-collector, no-simplify, asan, valgrind and
                     miri, or `all`. plain always runs
   --repeats N       Run each program up to N times (5). With 0, only build
-  --reuse-builds    Do not build the workloads from nothing, and record no build time
+  --reuse-builds    Build nothing afresh, and record no build time
   --time-limit N    Stop a run after N seconds (120)
   --memory-limit N  Stop a run that holds over N MiB (4096)
   --config FILE     The list of programs (bench/programs.toml)
@@ -37,9 +41,22 @@ struct Config {
     #[serde(default)]
     workloads: Vec<String>,
     #[serde(default)]
+    applications: Vec<String>,
+    #[serde(default)]
     shapes: Vec<String>,
     #[serde(default)]
     crates: Vec<String>,
+    #[serde(default)]
+    builds: Vec<EditedCrate>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EditedCrate {
+    name: String,
+    /// In place of the suite's own.
+    targets: Option<Vec<String>>,
+    edits: Edits,
 }
 
 impl Config {
@@ -53,6 +70,7 @@ impl Config {
     fn programs(&self) -> Vec<(Group, &str)> {
         let lists = [
             (Group::Workloads, &self.workloads),
+            (Group::Applications, &self.applications),
             (Group::Shapes, &self.shapes),
             (Group::Crates, &self.crates),
         ];
@@ -61,15 +79,21 @@ impl Config {
             .flat_map(|(group, names)| names.iter().map(move |name| (group, &**name)));
         listed
             .chain([goals::ONE_THREAD, goals::TWO_THREADS].map(|name| (Group::Threads, name)))
+            .chain(self.builds.iter().map(|edited| (Group::CleanBuilds, &*edited.name)))
+            .chain(statements::KINDS.map(|(name, _)| (Group::Statements, name)))
             .collect()
     }
 
     /// The programs that the filters name, by themselves or by their group.
     fn select(&self, filters: &[String]) -> Result<Vec<(Group, &str)>> {
         let names = |filter: &String, &(group, name): &(Group, &str)| {
-            let prefix = if group == Group::Crates { "crates/" } else { "" };
-            filter.eq_ignore_ascii_case(&format!("{prefix}{name}"))
-                || filter.eq_ignore_ascii_case(&group.to_string())
+            let (group, is_prefix) = match group {
+                // It also measures the builds after edits.
+                Group::CleanBuilds => ("builds".to_owned(), true),
+                _ => (group.to_string(), group == Group::Crates),
+            };
+            let name = if is_prefix { format!("{group}/{name}") } else { name.to_owned() };
+            filter.eq_ignore_ascii_case(&name) || filter.eq_ignore_ascii_case(&group)
         };
         let mut programs = self.programs();
         for filter in filters {
@@ -81,6 +105,25 @@ impl Config {
             _ => filters.iter().any(|filter| names(filter, program)),
         });
         Ok(programs)
+    }
+
+    fn subjects(&self, chosen: &[(Group, &str)], modes: Option<&[Mode]>) -> Result<Vec<Subject>> {
+        let mut kinds = Vec::new();
+        for EditedCrate { name, targets, edits } in &self.builds {
+            if chosen.contains(&(Group::CleanBuilds, name)) {
+                let (target, _) = test_suite(name, targets.as_deref())?;
+                kinds.push(Kind::Edited(Target { name: name.clone(), ..target }, edits.clone()));
+            }
+        }
+        let lengths = statements::KINDS.into_iter();
+        let lengths = lengths.filter(|(name, _)| chosen.contains(&(Group::Statements, name)));
+        kinds.extend(lengths.map(|(name, source)| Kind::Statements(name, source)));
+
+        let modes = modes.unwrap_or(usual_modes(Group::CleanBuilds)).iter();
+        // Miri compiles no code.
+        let modes = modes.map(|&mode| built_as(mode)).filter(|&mode| mode != Mode::Miri);
+        let modes = Vec::from_iter(BTreeSet::from_iter(modes));
+        Ok(kinds.into_iter().map(|kind| Subject { kind, modes: modes.clone() }).collect())
     }
 }
 
@@ -116,11 +159,19 @@ pub fn run(args: &[OsString]) -> Result<()> {
     }
 
     let config = Config::read(&config)?;
-    let packages =
-        packages(&config.select(&filters)?, modes.as_deref(), times_builds && repeats > 0)?;
+    let times_builds = times_builds && repeats > 0;
+    let (built, started): (Vec<_>, Vec<_>) =
+        config.select(&filters)?.into_iter().partition(|(group, _)| group.is_of_builds());
+    ensure!(
+        times_builds || !started.is_empty(),
+        "that leaves nothing to measure: `--reuse-builds` and `--repeats 0` time no builds"
+    );
+    let packages = packages(&started, modes.as_deref(), times_builds)?;
+    let subjects = config.subjects(if times_builds { &built } else { &[] }, modes.as_deref())?;
     let driver = PathBuf::from(crate::cargo_bsan().get_program());
     let (repeats, limits) = (usize::try_from(repeats)?, Limits::new(seconds, mib));
-    let results = Campaign { root: &root, driver: &driver, packages, repeats, limits }.run()?;
+    let results =
+        Campaign { root: &root, driver: &driver, packages, subjects, repeats, limits }.run()?;
     if repeats == 0 {
         return Ok(());
     }
@@ -170,6 +221,7 @@ fn usual_modes(group: Group) -> &'static [Mode] {
         Group::Workloads => &[Plain, Nop, Full, NoLazyTrees, NoCollector, Asan, Valgrind, Miri],
         Group::Shapes | Group::Threads => &[Plain, Full],
         Group::Crates => &[Plain, Nop, Full, Asan, Valgrind, Miri],
+        _ => &[Plain, Full, Asan],
     }
 }
 
@@ -183,21 +235,21 @@ fn packages(
         let group = same_group[0].0;
         let modes = modes.map_or_else(|| installed(usual_modes(group)), Vec::from);
         for &(_, name) in same_group {
-            let own = |name: &str, times_builds| Package {
-                name: name.to_owned(),
-                folder: crate::root().join("bench").join(name),
-                test_arguments: None,
-                times_builds,
-                programs: Vec::new(),
+            let own = |folder: &str| {
+                let (name_of_package, folder) =
+                    (folder.into(), crate::root().join("bench").join(folder));
+                (Target { name: name_of_package, folder, tests: None }, vec![name.to_owned()])
             };
-            let (package, arguments) = match group {
-                Group::Workloads => (own("workloads", times_builds), vec![name.to_owned()]),
-                Group::Shapes | Group::Threads => (own("shapes", false), vec![name.to_owned()]),
-                Group::Crates => test_suite(name)?,
+            let (target, arguments) = match group {
+                Group::Crates => test_suite(name, None)?,
+                Group::Threads => own("shapes"),
+                _ => own(&group.to_string()),
             };
-            let index = packages.iter().position(|known| known.name == package.name);
+            let times_builds =
+                times_builds && matches!(group, Group::Workloads | Group::Applications);
+            let index = packages.iter().position(|known| known.target.name == target.name);
             let index = index.unwrap_or_else(|| {
-                packages.push(package);
+                packages.push(Package { target, times_builds, programs: Vec::new() });
                 packages.len() - 1
             });
             let program = Program { group, name: name.to_owned(), arguments, modes: modes.clone() };
@@ -208,8 +260,9 @@ fn packages(
 }
 
 /// A pinned crate, and the arguments of its test executables.
-fn test_suite(name: &str) -> Result<(Package, Vec<String>)> {
-    let suite = ecosystem::list::select(&[name.to_owned()])?.remove(0);
+fn test_suite(name: &str, targets: Option<&[String]>) -> Result<(Target, Vec<String>)> {
+    let mut suite = ecosystem::list::select(&[name.to_owned()])?.remove(0);
+    suite.targets = targets.map_or(suite.targets, Vec::from);
     let folder = ecosystem::source::prepare(&suite, &crate::root().join("target/bench"))?;
     let mut for_cargo = suite.cargo;
     for_cargo.extend(suite.targets.iter().map(|target| match &**target {
@@ -218,14 +271,8 @@ fn test_suite(name: &str) -> Result<(Package, Vec<String>)> {
     }));
     for_cargo.extend(suite.targets.is_empty().then(|| "--tests".to_owned()));
     let skipped = suite.skip.iter().map(|part| format!("--skip={part}"));
-    let package = Package {
-        name: format!("crates/{name}"),
-        folder,
-        test_arguments: Some(for_cargo),
-        times_builds: false,
-        programs: Vec::new(),
-    };
-    Ok((package, skipped.chain(["--test-threads=1".to_owned()]).collect()))
+    let target = Target { name: format!("crates/{name}"), folder, tests: Some(for_cargo) };
+    Ok((target, skipped.chain(["--test-threads=1".to_owned()]).collect()))
 }
 
 #[cfg(test)]
@@ -245,10 +292,23 @@ mod tests {
                 .ok()
                 .map(|chosen| Vec::from_iter(chosen.iter().map(|program| program.1)).join(" "))
         };
-        assert_eq!(names(&[]).unwrap(), "a b one-thread two-threads");
+        assert_eq!(
+            names(&[]).unwrap(),
+            "a b one-thread two-threads assertions pushes match-arms derives"
+        );
         assert_eq!(names(&["crates", "B"]).unwrap(), "b c");
         assert_eq!(names(&["crates/c"]).unwrap(), "c");
         assert_eq!(names(&["a", "c"]), None);
+    }
+
+    #[test]
+    fn a_crate_in_two_lists_is_named_by_its_list() {
+        let config: Config = toml::from_str(LIST).unwrap();
+        for (filter, group) in
+            [("builds/bytes", Group::CleanBuilds), ("crates/bytes", Group::Crates)]
+        {
+            assert_eq!(config.select(&[filter.into()]).unwrap(), [(group, "bytes")]);
+        }
     }
 
     #[test]

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 pub fn run(args: &[OsString]) -> Result<()> {
     ensure!(args.is_empty(), "`xb lint` takes no arguments");
     crate::run(crate::cargo().args(["fmt", "--all", "--check"]))?;
-    for package in ["bench/shapes", "bench/workloads"] {
+    for package in ["bench/applications", "bench/shapes", "bench/workloads"] {
         let folder = crate::root().join(package);
         crate::run(crate::cargo().current_dir(&folder).args(["fmt", "--check"]))?;
         let clippy = ["clippy", "--locked", "--", "-D", "warnings"];

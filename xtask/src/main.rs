@@ -49,8 +49,9 @@ Usage: ./xb COMMAND
 
 fn main() -> ExitCode {
     let args: Vec<OsString> = env::args_os().skip(1).collect();
-    match dispatch(&args) {
-        Ok(()) => ExitCode::SUCCESS,
+    let as_wrapper = bsan_bench::crate_times::stand_in(&args);
+    match as_wrapper.unwrap_or_else(|| dispatch(&args).map(|()| ExitCode::SUCCESS)) {
+        Ok(code) => code,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
