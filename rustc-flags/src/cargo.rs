@@ -15,6 +15,7 @@ use crate::run::{Outputs, Purpose, Run};
 use crate::setup::{Mode, Setup, host};
 use crate::workspace::Workspace;
 use crate::wrap::cc::Language;
+use crate::wrap::incremental;
 use crate::wrap::rustc::RUNTIME_VARIABLE;
 use crate::{TARGET, sanitizer_flag};
 
@@ -65,6 +66,7 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
     let kit = setup.kit_with(config.settings(&workspace)?)?;
     use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &target)?)?;
     cargo.env("RUSTC", kit.tool(role::TARGET_RUSTC)).env("RUSTDOC", kit.tool(role::TARGET_RUSTDOC));
+    incremental::announce(&mut cargo, command);
     // With an explicit target, cargo builds build scripts and proc macros apart, without one.
     cargo.args(["--target", TARGET]).args(args);
     let (workspace_root, target) = (&*workspace.root, Some(&*target));
@@ -156,6 +158,7 @@ pub fn run_for_rustup(mut args: Vec<OsString>) -> Result<ExitCode> {
     let mut cargo = Command::new(&program);
     use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &(setup.mode.simplify, workspace_root))?)?;
     cargo.env("RUSTC", kit.tool(role::RUSTUP_RUSTC)).env("RUSTDOC", kit.tool(role::RUSTUP_RUSTDOC));
+    incremental::announce(&mut cargo, &command);
     // Keeps RUSTFLAGS from build scripts and proc macros even without `--target`.
     cargo.env("RUSTC_BOOTSTRAP", "1");
     cargo.env("CARGO_UNSTABLE_TARGET_APPLIES_TO_HOST", "true");

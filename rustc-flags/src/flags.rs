@@ -23,7 +23,7 @@ pub const RUSTC: &[&str] = &[
 /// Stands in for optimisation level 0, in rustc and clang.
 pub const LOWEST_OPT_LEVEL: &str = "1";
 
-/// Used where the user's profile names no number. The pass knows nothing of other units' functions.
+/// For a crate that is not divided on purpose. The pass knows nothing of other units' functions.
 pub const CODEGEN_UNITS: &str = "1";
 
 /// Appended to each checked clang command.

@@ -87,6 +87,12 @@ impl Args {
         self.values(option).flat_map(|list| list.split(',')).any(|listed| listed == item)
     }
 
+    /// Whether it asks for code in a file, which several code-generation units would make several.
+    pub fn emits_one_file(&self) -> bool {
+        let mut items = self.values("--emit").flat_map(|list| list.split([',', '=']));
+        items.any(|item| ["asm", "llvm-bc", "llvm-ir", "obj"].contains(&item))
+    }
+
     pub fn remove(&mut self, option: &str) {
         self.list.retain(|arg| value_of(arg, option).is_none());
     }

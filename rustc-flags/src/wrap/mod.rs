@@ -4,6 +4,7 @@ pub mod args;
 pub mod cc;
 mod doctests;
 mod error_codes;
+pub mod incremental;
 pub mod rustc;
 pub mod rustdoc;
 

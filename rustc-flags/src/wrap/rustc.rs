@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
 use super::args::Args;
-use super::{doctests, error_codes};
+use super::{doctests, error_codes, incremental};
 use crate::kit::{Kit, Plugin};
 use crate::process::{Run, exit_code};
 use crate::setup::runtime::{Linked, NEEDS_SHARED_LIBC};
@@ -72,11 +72,17 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
         return Ok(exit_code(compile(&args, &mut rustc)?));
     }
 
+    let linked = linked_output(&args);
+    let is_relinked = linked.is_some() && dependency_file(&args).is_some();
+    let kept_in = incremental::folder(&args, is_relinked);
+    incremental::choose_units(&mut args);
     instrument(&mut args);
+    if let Some(folder) = kept_in {
+        incremental::keep_in(&folder, &mut args, &kit.compile_key);
+    }
     kit.plugin.configure_rustc(&mut rustc, args.last("--crate-name"))?;
     use_sysroot(&mut args, kit);
     use_harness(&mut args, kit);
-    let linked = linked_output(&args);
     crate::fuzz::add_rustc_flags(&mut args, linked == Some(Linked::Executable));
     if let Some(linked) = linked {
         let is_static = args.lists("-Ctarget-feature", "+crt-static") && !args.has("--print");
@@ -137,11 +143,7 @@ pub fn instrument(args: &mut Args) {
         }
         args.push(format!("-Copt-level={}", flags::LOWEST_OPT_LEVEL));
     }
-    // Several units would turn one requested file into several.
-    let one_file = ["asm", "llvm-bc", "llvm-ir", "obj"].iter().any(|kind| {
-        args.values("--emit").flat_map(|list| list.split([',', '='])).any(|item| item == *kind)
-    });
-    if !args.has("-Ccodegen-units") && !one_file {
+    if !args.has("-Ccodegen-units") && !args.emits_one_file() {
         args.push(format!("-Ccodegen-units={}", flags::CODEGEN_UNITS));
     }
     if !args.has("-Clto") && !args.has("-Clinker-plugin-lto") {
@@ -152,6 +154,7 @@ pub fn instrument(args: &mut Args) {
         args.remove("-Cstrip");
     }
     args.remove("-Csplit-debuginfo");
+    // Objects may be reused only under a key that names the plugin.
     args.remove("-Cincremental");
     flags::RUSTC.iter().for_each(|flag| args.push(*flag));
     args.push(format!("-Zllvm-plugins={}", Plugin::FILE));
@@ -166,14 +169,17 @@ fn linked_output(args: &Args) -> Option<Linked> {
     }
 }
 
-/// Tells cargo, through rustc's dependency file, to link again when the runtime changes.
+/// Where cargo reads what this compilation depends on, if `cargo bsan` started it.
+fn dependency_file(args: &Args) -> Option<PathBuf> {
+    let (folder, name) = (args.last("--out-dir")?, args.last("--crate-name")?);
+    let suffix = args.last("-Cextra-filename").unwrap_or_default();
+    let is_read = env::var_os(RUNTIME_VARIABLE).is_some() && args.lists("--emit", "dep-info");
+    is_read.then(|| Path::new(folder).join(format!("{name}{suffix}.d")))
+}
+
+/// Tells cargo to link again when the runtime changes.
 fn depend_on_runtime(args: &Args) -> Result<()> {
-    if let Ok(runtime) = env::var(RUNTIME_VARIABLE)
-        && args.lists("--emit", "dep-info")
-        && let (Some(folder), Some(name)) = (args.last("--out-dir"), args.last("--crate-name"))
-    {
-        let suffix = args.last("-Cextra-filename").unwrap_or_default();
-        let path = Path::new(folder).join(format!("{name}{suffix}.d"));
+    if let (Ok(runtime), Some(path)) = (env::var(RUNTIME_VARIABLE), dependency_file(args)) {
         fs::OpenOptions::new()
             .append(true)
             .open(&path)

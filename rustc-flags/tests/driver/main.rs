@@ -8,6 +8,7 @@ mod dylibs;
 mod evidence;
 mod formats;
 mod fuzz;
+mod incremental;
 mod install;
 mod process_state;
 mod project;
