@@ -69,7 +69,9 @@ impl Builder<'_> {
         let mut tool = match built_as(mode) {
             _ if mode == Mode::Valgrind => Command::new("valgrind"),
             Mode::Miri => self.cargo(mode),
-            Mode::Plain | Mode::Asan => Command::new(env::var_os("RUSTC").unwrap_or("rustc".into())),
+            Mode::Plain | Mode::Asan => {
+                Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
+            }
             mode => {
                 let mut setup = self.cargo(mode);
                 setup.args(["setup", "--print", "rustc"]).stderr(std::io::stderr());
