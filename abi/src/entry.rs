@@ -156,6 +156,15 @@ unsafe extern "C" {
     /// Follows a `memmove` of these bytes: moves the provenance stored in them. `place` is the
     /// provenance of `to`.
     pub fn __bsan_copy(to: usize, from: usize, size: usize, place: Provenance);
+    /// [`__bsan_retag`], for the pointer that is stored at an address, which then has the new word.
+    pub fn __bsan_retag_stored(
+        address: usize,
+        site: *const Site,
+        info: RetagInfo,
+        frame: usize,
+        size: usize,
+        cells: *const CellLayout,
+    );
     /// Forgets the provenance stored in these bytes, which must be readable.
     pub fn __bsan_clear(address: usize, size: usize);
     /// Goes before and after a call of unchecked code, once for each pointer that it is given.

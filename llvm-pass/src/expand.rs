@@ -14,7 +14,7 @@ use crate::ir::{Block, Linkage, Module, Position, Value};
 
 pub const PREFIX: &str = "bsan.fast.";
 /// Reports leave out frames whose names start like this.
-const OUTLINED_PREFIX: &str = "__bsan_fast_";
+pub const OUTLINED_PREFIX: &str = "__bsan_fast_";
 
 /// The fast paths with branches, which cost the code generator most, with their result and
 /// parameters. Outside small loops they are called, with a convention that spares the registers.

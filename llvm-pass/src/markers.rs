@@ -23,6 +23,8 @@ pub enum Marker {
     Within,
     /// `(pointer, size, flags, cell layout, scope) -> pointer`
     Retag,
+    /// `(address, function, scope)`: the function retags the references in the value at the address.
+    RetagAll,
     /// `(pointer)`
     Expose,
     /// `(integer)`: C has loaded it, and it may be the bytes of a pointer, which that exposes.
@@ -62,7 +64,7 @@ pub enum Marker {
     Keep,
 }
 
-const NAMES: [(Marker, &str); 25] = [
+const NAMES: [(Marker, &str); 26] = [
     (Marker::Read, "bsan.read"),
     (Marker::Reborrow, "bsan.reborrow"),
     (Marker::Write, "bsan.write"),
@@ -70,6 +72,7 @@ const NAMES: [(Marker, &str); 25] = [
     (Marker::Offset, "bsan.offset"),
     (Marker::Within, "bsan.within"),
     (Marker::Retag, "bsan.retag"),
+    (Marker::RetagAll, "bsan.retag_all"),
     (Marker::Expose, "bsan.expose"),
     (Marker::Reveal, "bsan.reveal"),
     (Marker::Expect, "bsan.expect"),
@@ -129,6 +132,17 @@ pub const POINTER_NOTE: &str = "bsan.pointer";
 
 /// LLVM's encoding of `memory(inaccessiblemem: readwrite)`: two bits for each kind of memory.
 pub const RUNTIME_MEMORY: u64 = 0b11 << 2;
+const ARGUMENT_MEMORY: u64 = 0b11;
+
+/// Whether a call of [`Marker::Enter`] has protectors that are made on the spot.
+pub fn has_protectors(scope: Value) -> bool {
+    scope.users().any(|user| matches!(Marker::of(user), Some(Marker::Retag | Marker::RetagAll)))
+}
+
+/// Whether some of those are references of which nothing is known.
+pub fn has_unseen_protectors(scope: Value) -> bool {
+    scope.users().any(|user| Marker::of(user) == Some(Marker::RetagAll))
+}
 
 impl Marker {
     pub fn of(instruction: Value) -> Option<Marker> {
@@ -164,7 +178,9 @@ impl Marker {
                 function.add_number(Position::Function, "memory", 0);
                 function.add(Position::Function, "willreturn");
             } else {
-                function.add_number(Position::Function, "memory", RUNTIME_MEMORY);
+                // A pointer that has been retagged in memory is no longer the one that was stored.
+                let own = if self == Self::RetagAll { ARGUMENT_MEMORY } else { 0 };
+                function.add_number(Position::Function, "memory", RUNTIME_MEMORY | own);
                 // Merging two markers would lose their places in the source.
                 function.add(Position::Function, "nomerge");
             }

@@ -85,3 +85,10 @@ extern "C" Function *bsan_clone_function(Function *function) {
   ValueToValueMapTy copies;
   return CloneFunction(function, copies);
 }
+
+extern "C" void bsan_erase_blocks(BasicBlock **blocks, size_t count) {
+  for (BasicBlock *block : ArrayRef(blocks, count))
+    block->dropAllReferences();
+  for (BasicBlock *block : ArrayRef(blocks, count))
+    block->eraseFromParent();
+}

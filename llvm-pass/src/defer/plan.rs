@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 use super::Plans;
 use super::shape::Shape;
 use crate::ir::{Builder, Opcode, Value};
-use crate::markers::{Marker, Retag};
+use crate::markers::{Marker, Retag, has_unseen_protectors};
 use crate::names;
 use crate::simplify::{
     Extent, Flow, Kind, Pointers, Role, Step, WALK_LIMIT, is_scattered, role, written_by,
@@ -299,11 +299,11 @@ impl Plan {
         let others: Vec<Retag> = scope.users().filter_map(Retag::of).collect();
         !stays_in_range
             && self.retag.scope() != Some(scope)
-            && others.into_iter().any(|other| {
+            && (has_unseen_protectors(scope) || others.into_iter().any(|other| {
                 other.is_unique()
                     && flow.event(other.0) < Some(self.birth)
                     && !pointers.descends_from(flow, own, other.0)
                     && pointers.may_alias(flow, other.0, own)
-            })
+            }))
     }
 }

@@ -171,6 +171,15 @@ impl Builder {
         })
     }
 
+    pub fn jump(&self, to: Block) {
+        llvm!(LLVMBuildBr(self.raw, to.0));
+    }
+
+    pub fn switch(&self, value: Value, default: Block, cases: &[(Value, Block)]) {
+        let switch = llvm!(LLVMBuildSwitch(self.raw, value.0, default.0, cases.len() as u32));
+        cases.iter().for_each(|(value, block)| llvm!(LLVMAddCase(switch, value.0, block.0)));
+    }
+
     pub fn return_nothing(&self) -> Value {
         Value(llvm!(LLVMBuildRetVoid(self.raw)))
     }

@@ -13,6 +13,7 @@ pub struct Block(pub(super) LLVMBasicBlockRef);
 
 unsafe extern "C" {
     fn bsan_drop_variable_records(function: LLVMValueRef);
+    fn bsan_erase_blocks(blocks: *const LLVMBasicBlockRef, count: usize);
     fn bsan_clone_function(function: LLVMValueRef) -> LLVMValueRef;
 }
 
@@ -51,6 +52,14 @@ impl Block {
 
     pub fn is_entry(self) -> bool {
         self == self.function().entry()
+    }
+}
+
+impl Module {
+    /// Nothing outside them may lead to them, or use their values.
+    pub fn erase_blocks(self, blocks: impl IntoIterator<Item = Block>) {
+        let blocks: Vec<LLVMBasicBlockRef> = blocks.into_iter().map(|block| block.0).collect();
+        llvm!(bsan_erase_blocks(blocks.as_ptr(), blocks.len()));
     }
 }
 
@@ -104,6 +113,11 @@ impl Value {
     pub fn exit_point(self) -> Option<Value> {
         let leaves = self.is(Opcode::LLVMRet) || self.is(Opcode::LLVMResume);
         leaves.then(|| self.previous().filter(|call| call.is_must_tail_call()).unwrap_or(self))
+    }
+
+    pub fn add_unwind_table(self) {
+        const ASYNCHRONOUS: u64 = 2;
+        self.add_number(super::Position::Function, "uwtable", ASYNCHRONOUS);
     }
 
     pub fn local_copy(self) -> Value {

@@ -7,7 +7,7 @@ use llvm_sys::target::*;
 
 use super::{Module, Value};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Type(pub(super) LLVMTypeRef);
 
 /// An integer or pointer inside a value.

@@ -240,6 +240,16 @@ impl Value {
             && llvm!(LLVMGetTailCallKind(self.0)) == LLVMTailCallKind::LLVMTailCallKindMustTail
     }
 
+    /// The values of a `switch`, each with its block.
+    pub fn cases(self) -> Vec<(Value, Block)> {
+        let blocks = self.block().successors().zip(0..).skip(1);
+        blocks.map(|(block, index)| (Value(llvm!(LLVMGetSwitchCaseValue(self.0, index))), block)).collect()
+    }
+
+    pub fn predicate(self) -> Option<super::Predicate> {
+        self.is(Opcode::LLVMICmp).then(|| llvm!(LLVMGetICmpPredicate(self.0)))
+    }
+
     pub fn incoming(self) -> impl Iterator<Item = (Value, Block)> {
         (0..llvm!(LLVMCountIncoming(self.0))).map(move |index| {
             let value = Value(llvm!(LLVMGetIncomingValue(self.0, index)));

@@ -6,7 +6,7 @@ use bsan_abi::{Deferred, DeferredWrite};
 
 use super::{Lowering, fast};
 use crate::ir::{Builder, Opcode, Value};
-use crate::markers::{Marker, Retag};
+use crate::markers::{Marker, Retag, has_protectors};
 
 impl Lowering<'_> {
     pub fn lower_defer(&mut self, builder: &Builder, at: Value) {
@@ -93,7 +93,7 @@ impl Lowering<'_> {
 
     /// Whether a scope has any protector to end. None if it surely has.
     pub fn has_protectors(&self, builder: &Builder, scope: Value) -> Option<Value> {
-        if scope.users().any(|user| Retag::of(user).is_some()) {
+        if has_protectors(scope) {
             return None;
         }
         let ty = self.module.int(32);

@@ -7,7 +7,7 @@ use bsan_abi::{Provenance, RetagInfo, Site, Thread};
 
 use super::isolated::is_isolated;
 use super::{Lowering, fast, runtime};
-use crate::ir::{Builder, Opcode, Value};
+use crate::ir::{Builder, Opcode, Position, Value};
 use crate::markers::{CONDITIONAL_NOTE, Marker, Retag, VALUE_NOTE, VOLATILE_NOTE};
 
 impl Lowering<'_> {
@@ -67,6 +67,7 @@ impl Lowering<'_> {
                 );
             }
             Marker::Retag => self.lower_retag(builder, Retag(at)),
+            Marker::RetagAll => self.lower_retag_all(builder, at),
             Marker::Expose => {
                 let word = self.provenance(builder, at.operand(0));
                 runtime(builder, "__bsan_expose", void, &[address(0), word]);
@@ -167,6 +168,18 @@ impl Lowering<'_> {
     pub fn retag_site(&mut self, retag: Retag) -> Value {
         let is_argument = retag.scope().is_some() && !retag.flags().has(RetagInfo::IN_PLACE);
         if is_argument { self.argument_site(retag.0) } else { self.reference_site(retag.0) }
+    }
+
+    fn lower_retag_all(&mut self, builder: &Builder, at: Value) {
+        let (site, flags, frame) = match self.scopes.get(&at.operand(2)).copied() {
+            Some(scope) => {
+                let flags = RetagInfo::PROTECTED | scope << RetagInfo::SCOPE_SHIFT;
+                (self.argument_site(at), flags, self.frame(builder))
+            }
+            None => (self.reference_site(at), 0, self.module.word(0)),
+        };
+        let (function, arguments) = (at.operand(1), [at.operand(0), site, self.module.word(flags), frame]);
+        builder.call_with_type(function.value_type(), function, &arguments).add(Position::Function, "nomerge");
     }
 
     fn lower_retag(&mut self, builder: &Builder, retag: Retag) {

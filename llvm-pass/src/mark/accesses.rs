@@ -1,5 +1,7 @@
 //! Puts a check before everything that touches memory.
 
+use hashbrown::HashSet;
+
 use super::Body;
 use super::intrinsics::IntrinsicAccess;
 use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
@@ -7,8 +9,8 @@ use crate::ir::{Builder, Opcode, Position, Value};
 use crate::markers::{CONDITIONAL_NOTE, HARMLESS, Marker, VALUE_NOTE, VOLATILE_NOTE};
 use crate::names;
 
-pub fn mark(body: &Body) {
-    for &at in &body.instructions {
+pub fn mark(body: &Body, exempt: &HashSet<Value>) {
+    for &at in body.instructions.iter().filter(|&at| !exempt.contains(at)) {
         if let Some((address, ty)) = at.access() {
             let (builder, before) = (Builder::before(at), at.previous());
             let size = body.module.word(body.module.stored_size(ty));

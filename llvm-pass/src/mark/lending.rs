@@ -7,7 +7,7 @@ use bsan_abi::RetagInfo;
 use hashbrown::HashSet;
 
 use super::Body;
-use super::retags::IN_MEMORY;
+use super::retags::retags_memory;
 use crate::ir::{Builder, Opcode, Position, Value};
 use crate::markers::{CHECKED, LENT, Marker, RETAGGED_SHARED, RETAGGED_UNIQUE};
 use crate::names;
@@ -29,7 +29,7 @@ pub fn adopt_parameters(body: &Body) {
         let builder = Builder::before(function.body_start());
         // A retag in memory stores the pointer again, and the caller may have lent a constant.
         let is_retagged = |at: &Value| {
-            at.is_call() && at.callee().name() == IN_MEMORY && at.operand(0).base() == parameter
+            retags_memory(*at) && at.operand(0).base() == parameter
         };
         if function.has(Position::Parameter(index), "readonly")
             && body.instructions.iter().any(is_retagged)
@@ -53,7 +53,7 @@ pub fn mark_calls(body: &Body) {
     // The slots whose address some earlier instruction has kept.
     let mut aliased = HashSet::new();
     for &at in &body.instructions {
-        let is_call = at.is_call() && at.intrinsic().is_none() && at.callee().name() != IN_MEMORY;
+        let is_call = at.is_call() && at.intrinsic().is_none() && !retags_memory(at);
         if is_call {
             note_retagged_arguments(at);
             let kept = mark_lent_arguments(body, at, &aliased);

@@ -14,6 +14,7 @@ mod pointees;
 mod resolvers;
 mod retags;
 mod scope;
+mod trees;
 mod variables;
 
 pub use intrinsics::{IntrinsicAccess, may_write_unknown_bytes};
@@ -38,12 +39,15 @@ pub fn run(module: Module) {
     let functions = module.functions();
     let panics = functions.iter().filter(|&&function| names::is_panic(function));
     panics.for_each(|function| function.add(Position::Function, PANICS));
-    let mut doubtful_sizes = HashSet::new();
+    let checked: Vec<Value> = functions.iter().copied().filter(|&it| is_checked(it)).collect();
+    let (mut doubtful_sizes, mut in_trees) = (HashSet::new(), HashSet::new());
     if is_rust {
+        let mut shapes = trees::Shapes::default();
+        checked.iter().for_each(|&function| in_trees.extend(shapes.outline(function, &mut layouts)));
         doubtful_sizes = enums::doubtful_sizes(module);
         layouts.extend_vtables();
     }
-    for &function in functions.iter().filter(|&&function| is_checked(function)) {
+    for function in checked {
         let variables = variables::collect(function);
         let mut body = Body::new(function, is_rust, &doubtful_sizes);
         if is_rust && body.is_in_scope && !body.is_library {
@@ -58,7 +62,7 @@ pub fn run(module: Module) {
         if is_rust && !body.is_library {
             integers::mark_stores(&body);
         }
-        accesses::mark(&body);
+        accesses::mark(&body, &in_trees);
         casts::mark(&body);
         lending::adopt_parameters(&body);
         body.instructions.iter().for_each(|&at| assumptions::strip_instruction(at));

@@ -4,7 +4,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Body;
 use super::cells::Layouts;
-use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
+use super::retags::{IN_MEMORY, IN_REGISTER, IN_TREE, is_call_of};
 use crate::ir::{Builder, DebugType, Opcode, Type, Value, Variable};
 
 /// How the size of a pointee follows from the second half of a wide pointer.
@@ -62,6 +62,8 @@ pub fn recover(body: &Body, variables: &[Variable]) -> Pointees {
                     let extra = is_stored.then(|| second_half_stored(body, user)).flatten();
                     field_at(ty, offset as u64).into_iter().for_each(|ty| note(retag, ty, extra));
                     declared.entry(retag).or_insert(*variable);
+                } else if is_call_of(user, IN_TREE) {
+                    declared.entry(user).or_insert(*variable);
                 } else if user.is(Opcode::LLVMGetElementPtr) && place != variable.address {
                     places.push(user);
                 }

@@ -12,6 +12,13 @@ use crate::markers::{Marker, RETAG_NOTE, VARIABLE_NOTE};
 pub const IN_REGISTER: &str = "__rust_retag_reg";
 pub const IN_MEMORY: &str = "__rust_retag_mem";
 
+/// `(address, function, flags)`: what [`super::trees`] leaves in a tree's place.
+pub const IN_TREE: &str = "bsan.tree";
+
+pub fn retags_memory(at: Value) -> bool {
+    is_call_of(at, IN_MEMORY) || is_call_of(at, IN_TREE)
+}
+
 pub fn is_call_of(at: Value, name: &str) -> bool {
     at.is_call() && at.callee().name() == name
 }
@@ -19,7 +26,7 @@ pub fn is_call_of(at: Value, name: &str) -> bool {
 /// Returns whether any of the retags is protected. The calls leave `body.instructions`.
 pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scope: Value) -> bool {
     let module = body.module;
-    let is_retag = |at: &mut Value| is_call_of(*at, IN_REGISTER) || is_call_of(*at, IN_MEMORY);
+    let is_retag = |at: &mut Value| is_call_of(*at, IN_REGISTER) || retags_memory(*at);
     let calls: Vec<Value> = body.instructions.extract_if(.., is_retag).collect();
     let doubtful: HashSet<Value> =
         calls.iter().copied().filter(|&call| may_be_of_wrong_variant(body, call)).collect();
@@ -40,6 +47,13 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
         let variable = pointees.declared.get(&call);
         let place = if is_protected { variable.map(|it| it.location) } else { statement_of(call) };
         let builder = Builder::before(call).located(place);
+        let scope = if is_protected { scope } else { module.word(0) };
+        let name = |new: Value| {
+            if let Some(variable) = variable.filter(|_| !is_protected && !body.is_library) {
+                new.set_note(VARIABLE_NOTE, variable.name());
+            }
+            new
+        };
         let retag = |pointer, layouts: &mut Layouts| {
             let size = pointees.size(&builder, call);
             // The library only passes such a reference on, to code that retags what is behind it.
@@ -49,16 +63,12 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
             let cells = described
                 .flatten()
                 .unwrap_or_else(|| layouts.of_ranges(call.operand(3), pointees.is_sized(call)));
-            let scope = if is_protected { scope } else { module.word(0) };
-            let new =
-                Marker::Retag.emit(&builder, &[pointer, size, module.word(flags.0), cells, scope]);
-            if let Some(variable) = variable.filter(|_| !is_protected && !body.is_library) {
-                new.set_note(VARIABLE_NOTE, variable.name());
-            }
-            new
+            name(Marker::Retag.emit(&builder, &[pointer, size, module.word(flags.0), cells, scope]))
         };
         if is_call_of(call, IN_REGISTER) {
             call.replace_with(retag(call.operand(0), layouts));
+        } else if is_call_of(call, IN_TREE) {
+            name(Marker::RetagAll.emit(&builder, &[call.operand(0), call.operand(1), scope]));
         } else {
             let place = call.operand(0);
             let new = retag(builder.load(module.pointer(), place).aligned(1), layouts);

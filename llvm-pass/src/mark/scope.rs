@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{env, fs};
 
-use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
+use super::retags::{IN_REGISTER, is_call_of, retags_memory};
 use crate::ir::Value;
 use crate::names;
 
@@ -60,7 +60,7 @@ pub fn apply(function: Value) -> bool {
         if is_call_of(at, IN_REGISTER) {
             at.replace_with(at.operand(0));
             at.erase();
-        } else if is_call_of(at, IN_MEMORY) {
+        } else if retags_memory(at) {
             at.erase();
         }
     }

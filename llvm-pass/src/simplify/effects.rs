@@ -7,6 +7,9 @@ use crate::markers::{Marker, WRITES_LISTED, WRITTEN};
 
 /// The arguments that a call may write through, if it writes, frees and synchronises no other way.
 pub fn written_by(call: Value) -> Option<Vec<Value>> {
+    if Marker::of(call) == Some(Marker::RetagAll) {
+        return call.operand(2).is_constant().then(Vec::new);
+    }
     let callee = call.is_call().then(|| call.callee()).filter(|callee| callee.is_function())?;
     let is_known =
         callee.has(Position::Function, WRITES_LISTED) && call.signature() == callee.value_type();

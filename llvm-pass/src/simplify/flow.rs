@@ -5,7 +5,7 @@ use std::ops::Range;
 use hashbrown::{HashMap, HashSet};
 
 use crate::ir::{Block, Opcode, Position, Value};
-use crate::markers::{HARMLESS, Marker, Retag};
+use crate::markers::{HARMLESS, Marker, has_protectors};
 use crate::names;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,7 +74,7 @@ fn kind_of(at: Value) -> Option<Kind> {
         return (at.is(Opcode::LLVMStore) && is_pointer(at.operand(0))).then_some(Kind::Store);
     }
     if let Some(marker) = Marker::of(at) {
-        return Some(Kind::Marker(marker));
+        return Some(if marker == Marker::RetagAll { Kind::Opaque } else { Kind::Marker(marker) });
     }
     match at.intrinsic() {
         Some(name) if name.starts_with("lifetime.start") => Some(Kind::Start),
@@ -123,15 +123,14 @@ impl Flow {
 
     fn add_events(&mut self, block: usize, mut scope: Option<Value>) -> Option<Value> {
         let first = self.events.len();
-        let protects = |enter: Value| enter.users().any(|user| Retag::of(user).is_some());
         for at in self.blocks[block].block.instructions() {
             let Some(kind) = kind_of(at) else { continue };
             match kind {
                 Kind::Marker(Marker::Enter) => {
                     self.outer_scopes.insert(at, scope);
-                    scope = if protects(at) { Some(at) } else { scope };
+                    scope = if has_protectors(at) { Some(at) } else { scope };
                 }
-                Kind::Marker(Marker::Caught) if protects(at.operand(0)) => {
+                Kind::Marker(Marker::Caught) if has_protectors(at.operand(0)) => {
                     scope = Some(at.operand(0))
                 }
                 Kind::Marker(Marker::Leave | Marker::Caught) => {

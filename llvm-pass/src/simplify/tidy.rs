@@ -7,7 +7,7 @@ use super::flow::{Flow, Kind, Step};
 use super::pointers::Pointers;
 use super::slots::is_plainly_within;
 use crate::ir::{Builder, Opcode, Value};
-use crate::markers::{Marker, RETAG_NOTE, Retag};
+use crate::markers::{Marker, RETAG_NOTE, has_protectors};
 
 pub fn fold_markers(function: Value) -> bool {
     let module = function.module();
@@ -121,15 +121,12 @@ fn overwritten_by(store: Value) -> Option<Value> {
 }
 
 pub fn remove_idle_scopes(flow: &mut Flow, pointers: &mut Pointers) {
-    let has_protectors = flow.events.iter().any(|event| {
-        event.kind == Kind::Marker(Marker::Retag) && Retag(event.at).scope().is_some()
-    });
+    let enters = flow.events.iter().filter(|event| event.kind == Kind::Marker(Marker::Enter));
+    let protects = enters.into_iter().any(|enter| has_protectors(enter.at));
     for event in (0..flow.events.len()).rev() {
         let at = flow.events[event].at;
         let is_idle = match flow.events[event].kind {
-            Kind::Marker(Marker::Leave) => {
-                !at.operand(0).users().any(|user| Retag::of(user).is_some())
-            }
+            Kind::Marker(Marker::Leave) => !has_protectors(at.operand(0)),
             Kind::Marker(Marker::Enter) => at.is_unused(),
             // Unwinding goes on with nothing checked, and the next landing pad does the work.
             Kind::Marker(Marker::Caught) => {
@@ -138,7 +135,7 @@ pub fn remove_idle_scopes(flow: &mut Flow, pointers: &mut Pointers) {
                     Kind::Removed | Kind::Store => Step::Continue,
                     // The end of a slot would meet the protectors of the calls that were abandoned.
                     Kind::End | Kind::Marker(Marker::SlotEnd)
-                        if !has_protectors
+                        if !protects
                             && pointers.is_private(flow, flow.events[later].at.operand(0)) =>
                     {
                         Step::Continue

@@ -7,7 +7,7 @@ use super::family::Family;
 use super::flow::{Flow, Kind, Step};
 use super::pointers::{Extent, Pointers};
 use crate::ir::Value;
-use crate::markers::{Marker, Retag};
+use crate::markers::{Marker, Retag, has_unseen_protectors};
 
 pub struct Watch {
     pub retag: Retag,
@@ -54,7 +54,7 @@ impl Watch {
             // and have been seen, or else its own read was forbidden.
             Kind::Marker(Marker::Leave) if !self.stays_in_range => {
                 let ended: Vec<Retag> = at.operand(0).users().filter_map(Retag::of).collect();
-                ended.into_iter().any(|other| {
+                has_unseen_protectors(at.operand(0)) || ended.into_iter().any(|other| {
                     other.is_unique()
                         && !pointers.descends_from(flow, own, other.0)
                         && self.is_foreign(flow, pointers, other.0)

@@ -9,6 +9,7 @@ mod clear;
 mod copy;
 mod foreign;
 mod forget;
+mod retag;
 #[cfg(test)]
 mod tests;
 
