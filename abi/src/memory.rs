@@ -29,8 +29,11 @@ pub const PUBLISHED: Range<usize> = 1 << 37..(1 << 37) + (NODES.end - NODES.star
 /// One `u32` per 16 bytes of program memory, where the core notes the heap block that starts there.
 pub const BLOCKS: Range<usize> = 0x4000_0000_0000..0x4000_0000_0000 + (ADDRESS_MASK + 1) / 4;
 
-/// One [`ShadowSlot`] per aligned word of program memory, and a page that absorbs overruns.
-pub const SHADOW: Range<usize> = 0x1fff_ffe0_0000..0x1fff_ffe0_0000 + (ADDRESS_MASK + 1) * 2 + 4096;
+/// One [`ShadowSlot`] per aligned word of program memory, and room for overruns.
+pub const SHADOW: Range<usize> =
+    0x1fff_ffe0_0000..0x1fff_ffe0_0000 + (ADDRESS_MASK + 1 + MAX_SHADOW_REACH) * 2;
+/// Inline code may find the shadow of bytes from that of an address which lies this far before them.
+pub const MAX_SHADOW_REACH: usize = 512 << 10;
 
 pub const REGIONS: [Range<usize>; 5] = [NODES, CARDS, PUBLISHED, SHADOW, BLOCKS];
 

@@ -31,8 +31,10 @@ use crate::ir::{Module, Value};
 /// C++ coroutines are split first, which makes them plain functions with their frames on the heap.
 const WITH_SIMPLIFY: &CStr = c"coro-cond(coro-early,cgscc(coro-split),coro-cleanup,globaldce),\
     bsan-mark,function(lower-expect),\
-    cgscc(devirt<2>(inline,function(\
-        bsan-simplify,instcombine<no-verify-fixpoint>,jump-threading,memcpyopt,bsan-simplify))),\
+    cgscc(devirt<2>(inline,function<eager-inv;no-rerun>(\
+        bsan-simplify,instcombine<no-verify-fixpoint>,jump-threading,memcpyopt,bsan-simplify),\
+        function(require<should-not-run-function-passes>))),\
+    function(invalidate<should-not-run-function-passes>),\
     elim-avail-extern,globaldce,function(break-crit-edges),bsan-defer,bsan-lower";
 const WITHOUT_SIMPLIFY: &CStr = c"coro-cond(coro-early,cgscc(coro-split),coro-cleanup,globaldce),\
     bsan-mark,always-inline,elim-avail-extern,function(break-crit-edges),bsan-lower";

@@ -64,6 +64,7 @@ pub enum Marker {
     Keep,
 }
 
+const PREFIX: &str = "bsan.";
 const NAMES: [(Marker, &str); 26] = [
     (Marker::Read, "bsan.read"),
     (Marker::Reborrow, "bsan.reborrow"),
@@ -93,7 +94,7 @@ const NAMES: [(Marker, &str); 26] = [
     (Marker::Keep, "bsan.keep"),
 ];
 
-/// On an argument: the callee treats the memory as its own slot, and needs no provenance for it.
+/// On an argument or a parameter: the callee treats the memory as its own slot, and needs no provenance for it.
 pub const LENT: &str = "bsan-lent";
 /// On an argument: all that the callee does with it is a protected retag, of a shared `Freeze`
 /// reference or of a unique one.
@@ -146,9 +147,8 @@ pub fn has_unseen_protectors(scope: Value) -> bool {
 
 impl Marker {
     pub fn of(instruction: Value) -> Option<Marker> {
-        let name = instruction.is_call().then(|| instruction.callee().name())?;
-        let mut known = NAMES.iter().take_while(|_| name.starts_with("bsan."));
-        known.find(|(_, known)| *known == name).map(|(marker, _)| *marker)
+        let name = instruction.is_call().then(|| instruction.callee().name_after(PREFIX))??;
+        NAMES.iter().find(|(_, known)| &known.as_bytes()[PREFIX.len()..] == name).map(|it| it.0)
     }
 
     pub fn from_code(code: Value) -> Marker {
@@ -173,7 +173,7 @@ impl Marker {
             function.add(Position::Function, "nounwind");
             function.add(Position::Function, "nocallback");
             // Markers would otherwise keep the inliner from the small functions that matter most.
-            function.add_text(Position::Function, "call-inline-cost", "0");
+            function.add_text(Position::Function, "call-inline-cost", &std::env::var("X_COST").unwrap_or("0".into()));
             if self == Self::Assign {
                 function.add_number(Position::Function, "memory", 0);
                 function.add(Position::Function, "willreturn");

@@ -86,6 +86,8 @@ extern "C" Function *bsan_clone_function(Function *function) {
   return CloneFunction(function, copies);
 }
 
+extern "C" void bsan_start_block(Instruction *first) { first->getParent()->splitBasicBlock(first); }
+
 extern "C" void bsan_erase_blocks(BasicBlock **blocks, size_t count) {
   for (BasicBlock *block : ArrayRef(blocks, count))
     block->dropAllReferences();

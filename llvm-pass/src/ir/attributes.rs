@@ -25,6 +25,10 @@ impl Position {
 }
 
 fn kind(name: &str) -> u32 {
+    // LLVM would compare it with each of its own.
+    if name.starts_with("bsan-") {
+        return 0;
+    }
     llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
 }
 

@@ -106,12 +106,13 @@ impl Builder {
         llvm!(LLVMBuildMemCpy(self.raw, to.0, align, from.0, align, self.module.word(size).0));
     }
 
-    pub fn advance(&self, pointer: Value, mut bytes: Value) -> Value {
-        if bytes.is_zero() {
-            return pointer;
-        }
-        let byte = self.module.int(8).0;
-        Value(llvm!(LLVMBuildGEP2(self.raw, byte, pointer.0, &mut bytes.0, 1, UNNAMED)))
+    /// The address of an element of an array.
+    pub fn element(&self, ty: Type, array: Value, mut index: Value) -> Value {
+        Value(llvm!(LLVMBuildGEP2(self.raw, ty.0, array.0, &mut index.0, 1, UNNAMED)))
+    }
+
+    pub fn advance(&self, pointer: Value, bytes: Value) -> Value {
+        if bytes.is_zero() { pointer } else { self.element(self.module.int(8), pointer, bytes) }
     }
 
     pub fn offset(&self, pointer: Value, bytes: u64) -> Value {
@@ -178,6 +179,14 @@ impl Builder {
     pub fn switch(&self, value: Value, default: Block, cases: &[(Value, Block)]) {
         let switch = llvm!(LLVMBuildSwitch(self.raw, value.0, default.0, cases.len() as u32));
         cases.iter().for_each(|(value, block)| llvm!(LLVMAddCase(switch, value.0, block.0)));
+    }
+
+    /// The result may be that of a call which has none.
+    pub fn return_with(&self, result: Value) -> Value {
+        if result.ty() == self.module.void() {
+            return self.return_nothing();
+        }
+        Value(llvm!(LLVMBuildRet(self.raw, result.0)))
     }
 
     pub fn return_nothing(&self) -> Value {

@@ -6,13 +6,14 @@ use hashbrown::HashSet;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 
-use super::{Module, Opcode, Value};
+use super::{Module, Opcode, Position, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Block(pub(super) LLVMBasicBlockRef);
 
 unsafe extern "C" {
     fn bsan_drop_variable_records(function: LLVMValueRef);
+    fn bsan_start_block(first: LLVMValueRef);
     fn bsan_erase_blocks(blocks: *const LLVMBasicBlockRef, count: usize);
     fn bsan_clone_function(function: LLVMValueRef) -> LLVMValueRef;
 }
@@ -56,6 +57,17 @@ impl Block {
 }
 
 impl Module {
+    /// Adds a function of bsan's own, which stays whole and which a backtrace can pass.
+    pub fn add_helper(self, name: &str, ty: Type) -> Value {
+        const ASYNCHRONOUS: u64 = 2;
+        let function = self.add_function(name, ty);
+        function.set_linkage(super::Linkage::LLVMInternalLinkage);
+        function.add(Position::Function, "noinline");
+        function.add(Position::Function, "nounwind");
+        function.add_number(Position::Function, "uwtable", ASYNCHRONOUS);
+        function
+    }
+
     /// Nothing outside them may lead to them, or use their values.
     pub fn erase_blocks(self, blocks: impl IntoIterator<Item = Block>) {
         let blocks: Vec<LLVMBasicBlockRef> = blocks.into_iter().map(|block| block.0).collect();
@@ -115,9 +127,9 @@ impl Value {
         leaves.then(|| self.previous().filter(|call| call.is_must_tail_call()).unwrap_or(self))
     }
 
-    pub fn add_unwind_table(self) {
-        const ASYNCHRONOUS: u64 = 2;
-        self.add_number(super::Position::Function, "uwtable", ASYNCHRONOUS);
+    /// Moves an instruction and those after it to a new block, which the old one jumps to.
+    pub fn start_block(self) {
+        llvm!(bsan_start_block(self.0));
     }
 
     pub fn local_copy(self) -> Value {

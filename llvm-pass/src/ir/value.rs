@@ -4,7 +4,7 @@ use std::iter::successors;
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
-use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMTailCallKind};
+use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMTailCallKind, LLVMValueKind};
 
 use super::{Block, Module, Opcode, Type, text};
 
@@ -44,14 +44,17 @@ impl Value {
         text(|length| llvm!(LLVMGetValueName2(self.0, length)))
     }
 
+    /// What follows a prefix in the name. It is much quicker than [`Self::name`] for a long symbol.
+    pub fn name_after<'a>(self, prefix: &str) -> Option<&'a [u8]> {
+        super::bytes(|length| llvm!(LLVMGetValueName2(self.0, length))).strip_prefix(prefix.as_bytes())
+    }
+
     /// The operation of an instruction or a constant expression.
     pub fn opcode(self) -> Option<Opcode> {
-        if self.is_instruction() {
-            Some(llvm!(LLVMGetInstructionOpcode(self.0)))
-        } else if llvm!(LLVMIsAConstantExpr(self.0)).is_null() {
-            None
-        } else {
-            Some(llvm!(LLVMGetConstOpcode(self.0)))
+        match llvm!(LLVMGetValueKind(self.0)) {
+            LLVMValueKind::LLVMInstructionValueKind => Some(llvm!(LLVMGetInstructionOpcode(self.0))),
+            LLVMValueKind::LLVMConstantExprValueKind => Some(llvm!(LLVMGetConstOpcode(self.0))),
+            _ => None,
         }
     }
 
@@ -198,11 +201,10 @@ impl Value {
         self.set_operand(self.operands().count() - 1, function);
     }
 
+    /// For a function or a call.
     pub fn preserve_most_registers(self) {
-        llvm!(LLVMSetInstructionCallConv(
-            self.0,
-            llvm_sys::LLVMCallConv::LLVMPreserveMostCallConv as u32
-        ));
+        let set = if self.is_function() { LLVMSetFunctionCallConv } else { LLVMSetInstructionCallConv };
+        llvm!(set(self.0, llvm_sys::LLVMCallConv::LLVMPreserveMostCallConv as u32));
     }
 
     pub fn signature(self) -> Type {

@@ -5,8 +5,9 @@ use std::mem::offset_of;
 use bsan_abi::{ARGUMENT_SLOTS, Provenance, RETURN_SLOTS, Thread};
 use hashbrown::HashMap;
 
+use super::unchecked::is_surely_checked;
 use super::{Lowering, runtime};
-use crate::ir::{Builder, Leaf, Module, Opcode, Position, Type, Value};
+use crate::ir::{Builder, Leaf, Linkage, Module, Opcode, Position, Type, Value};
 use crate::markers::{HARMLESS, INTEGER, LENT};
 use crate::names;
 
@@ -49,7 +50,20 @@ pub struct Receipts {
     results: HashMap<Value, Receipt>,
     /// A variadic function's copy of the thread's block.
     variadic: Option<Value>,
-    sets_site: bool,
+    /// The argument slots that are read, as bits.
+    slots_read: u32,
+}
+
+/// What a function reads of the thread's block. Its callers need write no more.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    slots: u32,
+    name: bool,
+    pub site: bool,
+}
+
+impl Needs {
+    const ALL: Self = Self { slots: u32::MAX, name: true, site: true };
 }
 
 #[derive(Clone, Copy)]
@@ -88,7 +102,7 @@ impl Lowering<'_> {
         builder.store(value, self.thread_field(builder, offset)).volatile();
     }
 
-    fn read_thread(&self, builder: &Builder, offset: usize) -> Value {
+    pub fn read_thread(&self, builder: &Builder, offset: usize) -> Value {
         builder.load(self.module.int(64), self.thread_field(builder, offset)).volatile()
     }
 
@@ -119,7 +133,7 @@ impl Lowering<'_> {
     pub fn argument_provenance(&mut self, parameter: Value, offset: u64) -> Option<Value> {
         let index = self.function.parameters().position(|other| other == parameter)?;
         let at = Position::Parameter(index);
-        if self.function.has(at, INTEGER) || self.function.has(at, "byval") {
+        if [INTEGER, LENT, "byval"].iter().any(|kind| self.function.has(at, kind)) {
             return None;
         }
         self.argument_slot(index, offset)
@@ -130,6 +144,7 @@ impl Lowering<'_> {
         let (slot, ..) =
             slots.into_iter().find(|(_, i, leaf)| (*i, leaf.offset) == (index, offset))?;
         let receipt = (slot < ARGUMENT_SLOTS).then(|| self.argument_receipt())?;
+        self.receipts.slots_read |= 1 << slot;
         Some(self.read_slot(receipt, offset_of!(Thread, arguments) + slot * 8))
     }
 
@@ -197,42 +212,67 @@ impl Lowering<'_> {
         Some(self.read_slot(receipt, offset_of!(Thread, returns) + slot * 8))
     }
 
-    pub fn lower_return(&mut self, at: Value, is_public: bool) {
-        if at.exit_point() != Some(at) {
-            return;
+    /// A function that never names itself is never believed, so one with no words to give is silent.
+    pub fn lower_returns(&mut self, returns: &[Value], is_public: bool) {
+        let returns = returns.iter().filter(|&&at| at.exit_point() == Some(at));
+        let returns: Vec<_> = returns.map(|&at| (at, self.result_words(at))).collect();
+        let mut all = returns.iter().flat_map(|(_, words)| words);
+        let has_words = all.any(|word| word.provenance != self.unknown());
+        for (at, words) in returns {
+            if is_public {
+                self.forget_result_if_unchecked(at, &words);
+            }
+            if has_words {
+                let builder = &Builder::before(at);
+                self.write_thread(builder, offset_of!(Thread, returner), self.function);
+                for word in words.iter().filter(|word| word.slot < RETURN_SLOTS) {
+                    let place = offset_of!(Thread, returns) + word.slot * 8;
+                    self.write_thread(builder, place, word.provenance);
+                }
+            }
         }
+    }
+
+    fn result_words(&mut self, at: Value) -> Vec<Word> {
         let builder = &Builder::before(at);
+        let slots = slots(self.module, at.operands().map(Value::ty));
         let word = |(slot, index, leaf): (usize, usize, Leaf)| {
             let provenance = self.provenance_at(builder, at.operand(0), leaf.offset);
             Word { slot, index, leaf, provenance }
         };
-        let module = builder.module;
-        let words: Vec<Word> =
-            slots(module, at.operands().map(Value::ty)).into_iter().map(word).collect();
-        if is_public {
-            self.forget_result_if_unchecked(at, &words);
+        slots.into_iter().map(word).collect()
+    }
+
+    pub fn publish_needs(&mut self) {
+        let function = self.function;
+        let is_unique = function.linkage() == Linkage::LLVMExternalLinkage;
+        let is_final = function.is_local() || (is_unique && names::is_rust_symbol(function));
+        if is_final && !function.value_type().is_variadic() {
+            let (slots, name) = (self.receipts.slots_read, self.receipts.arguments.is_some());
+            self.shared.needs.insert(function, Needs { slots, name, site: self.call_site.is_read });
         }
-        if !words.is_empty() {
-            self.write_thread(builder, offset_of!(Thread, returner), self.function);
-        }
-        for word in words.iter().filter(|word| word.slot < RETURN_SLOTS) {
-            self.write_thread(
-                builder,
-                offset_of!(Thread, returns) + word.slot * 8,
-                word.provenance,
-            );
-        }
+    }
+
+    pub fn needs_of(&self, call: Value) -> Needs {
+        let known = self.shared.needs.get(&call.callee());
+        *known.filter(|_| call.signature() == call.callee().value_type()).unwrap_or(&Needs::ALL)
     }
 
     pub fn argument_words(&mut self, call: Value) -> Vec<Word> {
         let (builder, is_panic) = (&Builder::before(call), names::starts_panic(call));
-        let mut words = Vec::new();
+        let (mut words, wanted) = (Vec::new(), self.needs_of(call).slots);
         for (slot, index, leaf) in slots(self.module, call.arguments().map(Value::ty)) {
             let (at, argument) = (Position::Parameter(index), call.operand(index));
+            let is_lent = call.has(at, LENT) && !call.has(at, "byval");
+            if (wanted != u32::MAX && wanted.unbounded_shr(slot as u32) & 1 == 0)
+                || (is_lent && is_surely_checked(call))
+            {
+                continue;
+            }
             // A panic's message and location are constants, and not worth code in every function.
             let provenance = if call.has(at, "byval") {
                 builder.to_word(argument)
-            } else if call.has(at, LENT) || (is_panic && argument.is_constant()) {
+            } else if is_lent || (is_panic && argument.is_constant()) {
                 self.unknown()
             } else {
                 self.provenance_at(builder, argument, leaf.offset)
@@ -250,9 +290,12 @@ impl Lowering<'_> {
         self.forget_if_unchecked(call, &words);
         if !call.callee().is_assembly() {
             let builder = &Builder::before(call);
-            self.note_site(builder, call);
+            let needs = self.needs_of(call);
+            if needs.site {
+                self.note_site(builder, call);
+            }
             let is_unknown = |word: &Word| word.provenance == self.unknown();
-            if !(names::starts_panic(call) && words.iter().all(is_unknown)) {
+            if needs.name && !(names::starts_panic(call) && words.iter().all(is_unknown)) {
                 self.write_arguments(builder, call, &words);
             }
             self.spill_registers_if_blocking(builder, call.callee());
@@ -262,7 +305,8 @@ impl Lowering<'_> {
     fn write_arguments(&mut self, builder: &Builder, call: Value, words: &[Word]) {
         let signature = call.signature();
         // A function that returns a pointer must know whether it goes to checked code.
-        if words.is_empty() && !signature.is_variadic() && self.module.words(call.ty()).is_empty() {
+        let has_words = |ty: Type| !self.module.words(ty).is_empty();
+        if !signature.is_variadic() && !call.arguments().chain([call]).map(Value::ty).any(has_words) {
             return;
         }
         self.write_thread(builder, offset_of!(Thread, callee), call.callee());
@@ -305,24 +349,6 @@ impl Lowering<'_> {
             builder.intrinsic("llvm.eh.unwind.init", module.void(), &[]);
             let clobber = module.clobber("~{rbx},~{r12},~{r13},~{r14},~{r15}");
             builder.call_with_type(module.void().function(&[]), clobber, &[]);
-        }
-    }
-
-    pub fn note_site(&mut self, builder: &Builder, call: Value) {
-        let site = self.site(call);
-        if !site.is_zero() {
-            self.write_thread(builder, offset_of!(Thread, site), site);
-            self.receipts.sets_site = true;
-        }
-    }
-
-    /// The library function that called this one must find its own caller's site again.
-    pub fn restore_site(&mut self) {
-        if self.receipts.sets_site {
-            let saved = self.read_thread(&Builder::before(self.start), offset_of!(Thread, site));
-            for exit in self.instructions.iter().filter_map(|at| at.exit_point()) {
-                self.write_thread(&Builder::before(exit), offset_of!(Thread, site), saved);
-            }
         }
     }
 }

@@ -10,11 +10,24 @@ use crate::names;
 /// Each costs code and start-up time, so a module's larger tables go without.
 const MAX_INITIAL_POINTERS: usize = 256;
 
+/// Whether it is a `panic::Location`. Those go to every call that may panic, and nowhere else.
+fn is_source_location(variable: Value) -> bool {
+    let file = || {
+        let initial = variable.initializer().filter(|it| variable.module().size_of(it.ty()) == 24)?;
+        let name = initial.element(0).filter(|it| it.is_global_variable())?;
+        name.initializer()?.constant_bytes()
+    };
+    variable.is_anonymous() && variable.is_read_only() && file().is_some_and(|it| it.ends_with(b".rs\0"))
+}
+
 impl Shared {
     /// Its size and flags, unless the linker decides where it ends.
     fn describe(&self, variable: Value) -> Option<(u64, u64)> {
         let ty = variable.value_type();
         if variable.has_section() || !ty.is_sized() || !variable.ty().is_pointer() {
+            return None;
+        }
+        if self.is_rust && is_source_location(variable) {
             return None;
         }
         let is_ours = variable.is_local()

@@ -71,12 +71,13 @@ impl Lowering<'_> {
         value: Value,
         word: Value,
     ) {
-        let start = builder.to_word(builder.offset(address, offset));
+        let start = builder.offset(address, offset);
         let value = builder.freeze(builder.to_word(value));
         if address.base().is_alloca() {
-            fast(builder, "store_local", self.module.void(), &[start, value, word]);
+            let shadow = self.shadow(builder, start);
+            fast(builder, "store_at", self.module.void(), &[shadow, value, word]);
         } else {
-            let place = self.place_provenance(builder, address);
+            let (start, place) = (builder.to_word(start), self.place_provenance(builder, address));
             fast(builder, "store", self.module.void(), &[start, value, word, place]);
         }
     }
@@ -92,7 +93,11 @@ impl Lowering<'_> {
                 _ = fast(builder, "clear_piece", void, &[start, self.module.word(size)])
             }
             Some(size) if size <= INLINE_BYTES && (alignment >= 8 || size < 8) && is_local => {
-                fast(builder, "clear_local", void, &[start, self.module.word(size.div_ceil(8))]);
+                let shadow = self.shadow(builder, address);
+                match size.div_ceil(8) {
+                    1 => fast(builder, "erase_at", void, &[shadow]),
+                    words => fast(builder, "clear_at", void, &[shadow, self.module.word(words)]),
+                };
             }
             Some(8) if alignment >= 8 => _ = fast(builder, "clear_word", void, &[start]),
             Some(size) if size <= INLINE_BYTES && alignment >= size => {
@@ -144,7 +149,8 @@ impl Lowering<'_> {
         let is_local = to.base().is_alloca();
         match size.integer().map(|size| size as u64) {
             Some(size) if size <= INLINE_BYTES && size % 8 == 0 && alignment >= 8 && is_local => {
-                fast(builder, "copy_local", void, &arguments)
+                let shadows = [to, from].map(|address| self.shadow(builder, address));
+                fast(builder, "copy_at", void, &[shadows[0], shadows[1], arguments[2]])
             }
             _ => {
                 let place = self.place_provenance(builder, to);

@@ -4,9 +4,11 @@
 //! through the thread's slots across calls, and through shadow memory when the pointer is stored.
 
 mod bytes;
+mod call_site;
 mod calls;
 mod deferred;
 mod events;
+mod frame;
 mod globals;
 mod intercept;
 mod isolated;
@@ -38,12 +40,28 @@ pub fn run(module: Module) {
     intercept::redirect(module);
     let mut shared = Shared::new(module);
     // Lowering takes the address of every function, so this is decided first.
-    let checked = functions.into_iter().filter(|&function| mark::is_checked(function));
+    let checked = callees_first(functions).into_iter().filter(|&it| mark::is_checked(it));
     let checked: Vec<_> = checked.map(|function| (function, calls::is_public(function))).collect();
     for (function, is_public) in checked {
         Lowering::new(&mut shared, function).run(is_public);
     }
     shared.add_constructor();
+}
+
+/// The functions with bodies, each after those that it calls unless they call it back.
+fn callees_first(functions: Vec<Value>) -> Vec<Value> {
+    let (mut order, mut seen) = (Vec::new(), HashSet::new());
+    let mut pending: Vec<_> = functions.into_iter().rev().map(|it| (it, false)).collect();
+    while let Some((function, is_ready)) = pending.pop() {
+        if is_ready {
+            order.push(function);
+        } else if function.is_function() && !function.is_declaration() && seen.insert(function) {
+            pending.push((function, true));
+            let calls = function.blocks().flat_map(Block::instructions).filter(|at| at.is_call());
+            pending.extend(calls.map(|call| (call.callee(), false)));
+        }
+    }
+    order
 }
 
 /// What the functions of a module have in common.
@@ -56,6 +74,8 @@ struct Shared {
     caches: HashMap<Value, Value>,
     /// The program's own global variables.
     globals: Vec<Value>,
+    /// Of the functions that have been lowered, and that no other definition can replace.
+    needs: HashMap<Value, calls::Needs>,
 }
 
 impl Shared {
@@ -65,7 +85,8 @@ impl Shared {
             module.add_global(THREAD_SYMBOL, module.int(8).array(size_of::<Thread>() as u64));
         thread.aligned(8).make_initial_exec();
         let is_rust = names::is_rust(module);
-        Self { module, is_rust, thread, sites: Default::default(), caches: HashMap::new(), globals }
+        let (sites, caches, needs) = Default::default();
+        Self { module, is_rust, thread, sites, caches, globals, needs }
     }
 }
 
@@ -83,6 +104,7 @@ struct Lowering<'a> {
     /// A placeholder that the function's own code follows.
     start: Value,
     receipts: calls::Receipts,
+    call_site: call_site::CallSite,
     slots: slots::Slots,
     scopes: HashMap<Value, u64>,
     /// For each value with the provenance of a deferred retag, its place in the frame.
@@ -94,6 +116,8 @@ struct Lowering<'a> {
     /// Each store of a byte that may be part of a pointer, with the address that it is from.
     copied_bytes: HashMap<Value, Value>,
     uses_frame: bool,
+    /// See [`frame`].
+    frame_origin: Option<Value>,
 }
 
 impl<'a> Lowering<'a> {
@@ -120,15 +144,18 @@ impl<'a> Lowering<'a> {
             open_phis: Vec::new(),
             start,
             receipts: Default::default(),
+            call_site: Default::default(),
             slots,
             records: HashMap::new(),
             births: Vec::new(),
             uses_frame: false,
+            frame_origin: None,
         }
     }
 
     fn run(mut self, is_public: bool) {
         self.receive_copied_arguments();
+        let mut returns = Vec::new();
         for at in self.instructions.clone() {
             if let Some(marker) = Marker::of(at) {
                 self.lower_marker(marker, at);
@@ -139,12 +166,14 @@ impl<'a> Lowering<'a> {
             } else if at.is_call() {
                 self.lower_call(at);
             } else if at.is(Opcode::LLVMRet) {
-                self.lower_return(at, is_public);
+                returns.push(at);
             }
         }
+        self.lower_returns(&returns, is_public);
         self.close_phis();
         self.lower_slots();
         self.restore_site();
+        self.publish_needs();
         self.remove_markers();
         self.start.erase();
         sharing::share(self.module, &self.births);
@@ -221,8 +250,8 @@ fn fast(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Val
         function.add(Position::Function, "nounwind");
         let (memory, attribute) = match name {
             // It always gives the same answer, so LLVM may merge, sink or drop it.
-            "global" => (0, "willreturn"),
-            "load" | "root" | "is_checked" => (READS_RUNTIME_MEMORY, "willreturn"),
+            "global" | "shadow" | "frame_origin" => (0, "willreturn"),
+            "load" | "load_at" | "root" | "is_checked" => (READS_RUNTIME_MEMORY, "willreturn"),
             // These may write to the frame.
             "guard" | "guard_allocator" | "guard_range" | "wake" | "wake_if_wildcard" => return,
             // This reads what the program has just stored.

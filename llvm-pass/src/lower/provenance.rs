@@ -134,9 +134,12 @@ impl Lowering<'_> {
             return None;
         }
         let builder = Builder::after(load);
-        let place = builder.to_word(builder.offset(address, offset));
+        let place = builder.offset(address, offset);
         let value = builder.freeze(builder.to_word(builder.leaf(load, &leaf)));
-        Some(fast(&builder, "load", self.module.int(64), &[place, value]))
+        Some(match self.shadow_in_frame(&builder, place) {
+            Some(shadow) => fast(&builder, "load_at", self.module.int(64), &[shadow, value]),
+            None => fast(&builder, "load", self.module.int(64), &[builder.to_word(place), value]),
+        })
     }
 
     /// C aligns and tags pointers by way of integers. As a wildcard such a pointer would be slow, so

@@ -74,27 +74,33 @@ impl Sites {
 }
 
 impl Lowering<'_> {
+    fn site_of(&mut self, location: Option<Location>, name: &'static [u8]) -> Value {
+        let site = self.shared.sites.get(self.module, location, name);
+        self.call_site.is_read |= site.is_zero();
+        site
+    }
+
     pub fn site(&mut self, at: Value) -> Value {
-        self.shared.sites.get(self.module, at.location_or_function(), &[])
+        self.site_of(at.location_or_function(), &[])
     }
 
     /// The site of an argument's retag names the function.
     pub fn argument_site(&mut self, at: Value) -> Value {
         let location = at.location_or_function();
         let name = location.map_or(&[][..], |location| location.function_name(self.module));
-        self.shared.sites.get(self.module, location, name)
+        self.site_of(location, name)
     }
 
     /// The site of any other retag names the variable that holds the reference.
     pub fn reference_site(&mut self, at: Value) -> Value {
         let name = at.note(VARIABLE_NOTE).unwrap_or_default();
-        self.shared.sites.get(self.module, at.location_or_function(), name)
+        self.site_of(at.location_or_function(), name)
     }
 
     /// A temporary is placed where its life begins.
     pub fn slot_site(&mut self, slot: Value) -> Value {
         if !slot.is_instruction() {
-            return self.shared.sites.get(self.module, self.function.first_line(), &[]);
+            return self.site_of(self.function.first_line(), &[]);
         }
         let name = slot.note(VARIABLE_NOTE);
         let start = slot.users().find(|user| user.calls_intrinsic("lifetime.start"));
@@ -106,6 +112,7 @@ impl Lowering<'_> {
                 name.filter(|_| at == slot).unwrap_or_default(),
             )
         });
-        sites.into_iter().find(|site| !site.is_zero()).unwrap_or(self.module.pointer().zero())
+        let found = sites.into_iter().find(|site| !site.is_zero());
+        found.unwrap_or_else(|| self.site_of(None, &[]))
     }
 }

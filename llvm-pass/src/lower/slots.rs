@@ -3,7 +3,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::{Lowering, runtime};
-use crate::ir::{Builder, Module, Opcode, Value};
+use crate::ir::{Block, Builder, Module, Opcode, Value};
 use crate::markers::Marker;
 
 pub struct Slots {
@@ -14,7 +14,8 @@ pub struct Slots {
     words: HashMap<Value, Value>,
     /// The phis and selects that LLVM has moved above the start of one of their slots.
     premature: HashSet<Value>,
-    has_dynamic: bool,
+    /// None if some are made at run time.
+    frame_size: Option<u64>,
 }
 
 impl Slots {
@@ -35,7 +36,7 @@ impl Slots {
                         || !may_pass(module, slot, Way::Out, copied_bytes)
                 })
                 .collect(),
-            has_dynamic: all.iter().any(|&slot| module.fixed_size(slot).is_none()),
+            frame_size: all.iter().map(|&slot| module.fixed_size(slot)).sum(),
             words: HashMap::new(),
             premature: premature_merges(instructions),
             all,
@@ -52,7 +53,11 @@ impl Slots {
     }
 
     pub fn has_dynamic(&self) -> bool {
-        self.has_dynamic
+        self.frame_size.is_none()
+    }
+
+    pub fn frame_size(&self) -> Option<u64> {
+        self.frame_size
     }
 }
 
@@ -70,6 +75,17 @@ fn premature_merges(instructions: &[Value]) -> HashSet<Value> {
         };
         found.extend(is_premature.then_some(at));
         starts_later.extend(at.calls_intrinsic("lifetime.start").then(|| at.operand(0)));
+    }
+    found
+}
+
+/// The blocks from which any of the instructions can be reached.
+fn blocks_before(ends: &[Value]) -> HashSet<Block> {
+    let (mut found, mut pending) = (HashSet::new(), ends.to_vec());
+    while let Some(at) = pending.pop() {
+        if found.insert(at.block()) {
+            pending.extend(at.block().branches_here());
+        }
     }
     found
 }
@@ -130,13 +146,17 @@ impl Lowering<'_> {
     pub fn lower_slots(&mut self) {
         let returns = self.instructions.iter().filter(|at| at.is(Opcode::LLVMRet));
         let exits: Vec<Value> = returns.filter_map(|at| at.exit_point()).collect();
+        let returning = blocks_before(&exits);
+        let entry = self.function.entry().instructions();
+        let early: HashSet<Value> = entry.take_while(|&at| at != self.start).collect();
         for slot in std::mem::take(&mut self.slots.all) {
+            let birth = if early.contains(&slot) { self.start } else { slot };
             match self.module.fixed_size(slot) {
-                Some(size) => self.lower_fixed_slot(slot, self.module.word(size), &exits),
+                Some(size) => self.lower_fixed_slot(slot, self.module.word(size), birth, &exits, &returning),
                 None => self.lower_dynamic_slot(slot),
             }
         }
-        if self.slots.has_dynamic {
+        if self.slots.has_dynamic() {
             let stack = Builder::before(self.start).intrinsic(
                 "llvm.stacksave.p0",
                 self.module.pointer(),
@@ -149,18 +169,12 @@ impl Lowering<'_> {
         }
     }
 
-    fn lower_fixed_slot(&mut self, slot: Value, size: Value, exits: &[Value]) {
+    fn lower_fixed_slot(&mut self, slot: Value, size: Value, birth: Value, exits: &[Value], returning: &HashSet<Block>) {
         let marks =
             |name| slot.users().filter(|user| user.calls_intrinsic(name)).collect::<Vec<_>>();
         let (mut starts, mut ends) = (marks("lifetime.start"), marks("lifetime.end"));
         if starts.is_empty() {
-            let is_early = self
-                .function
-                .entry()
-                .instructions()
-                .take_while(|&at| at != self.start)
-                .any(|at| at == slot);
-            starts.push(if is_early { self.start } else { slot });
+            starts.push(birth);
         }
         if ends.is_empty() {
             ends.extend(exits);
@@ -182,7 +196,8 @@ impl Lowering<'_> {
                 runtime(builder, "__bsan_slot_end", self.module.void(), &arguments);
             }
             // Unchecked code may later keep the same address here, and hand the place to checked code.
-            if !self.slots.is_plain(slot) {
+            // If the frame is left by unwinding, the landing pad that stops it clears them all.
+            if !self.slots.is_plain(slot) && returning.contains(&end.block()) {
                 self.clear(builder, slot, size, slot.alignment());
             }
         }

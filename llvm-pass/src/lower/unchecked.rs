@@ -18,7 +18,7 @@ pub fn sign(function: Value) {
     function.aligned(function.alignment().max(16));
 }
 
-fn is_surely_checked(call: Value) -> bool {
+pub fn is_surely_checked(call: Value) -> bool {
     let callee = call.callee();
     // All that marks a naked function's declaration is `noinline`.
     let may_be_naked =

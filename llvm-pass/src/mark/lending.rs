@@ -26,6 +26,7 @@ pub fn adopt_parameters(body: &Body) {
         // C++ builds its result in place, and pointers to it stay good.
         let lent = lent_size(function, index).filter(|_| body.is_rust);
         let Some(size) = copied.map(|ty| module.size_of(ty)).or(lent) else { continue };
+        function.add(Position::Parameter(index), LENT);
         let builder = Builder::before(function.body_start());
         // A retag in memory stores the pointer again, and the caller may have lent a constant.
         let is_retagged = |at: &Value| {

@@ -3,7 +3,7 @@
 
 use super::{Kind, Operand, Operation, Shape, Shapes, Step};
 use crate::expand::OUTLINED_PREFIX;
-use crate::ir::{Builder, Linkage, Module, Opcode, Position, Value};
+use crate::ir::{Builder, Module, Opcode, Position, Value};
 use crate::mark::cells::Layouts;
 use crate::markers::UNCHECKED;
 
@@ -14,10 +14,8 @@ impl Shapes {
         }
         let (pointer, word) = (module.pointer(), module.int(64));
         let ty = module.void().function(&[pointer, pointer, word, word]);
-        let function = module.add_function(&format!("{OUTLINED_PREFIX}retags"), ty);
-        function.set_linkage(Linkage::LLVMInternalLinkage);
-        ["noinline", "nounwind", UNCHECKED].iter().for_each(|it| function.add(Position::Function, it));
-        function.add_unwind_table();
+        let function = module.add_helper(&format!("{OUTLINED_PREFIX}retags"), ty);
+        function.add(Position::Function, UNCHECKED);
         self.all[number].1 = Some(function);
         let builder = Builder::at_end(function.add_block());
         match self.all[number].0.clone() {

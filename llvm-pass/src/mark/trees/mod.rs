@@ -80,7 +80,7 @@ impl Shapes {
     pub fn outline(&mut self, function: Value, layouts: &mut Layouts) -> HashSet<Value> {
         let mut unchecked = HashSet::new();
         for run in Parser::new(function.module(), self).runs(function) {
-            if run.retags < MIN_RETAGS {
+            if run.retags < crate::expand::knob("X_TREE", MIN_RETAGS) {
                 unchecked.extend(run.helpers);
             } else {
                 self.replace(function.module(), run, layouts);

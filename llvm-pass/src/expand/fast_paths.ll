@@ -142,21 +142,33 @@ done:
   ret void
 }
 
-define linkonce_odr i64 @bsan.fast.load(i64 %address, i64 %value) {
-  %slot = call ptr @bsan.fast.shadow(i64 %address)
+; Twice an address in the frame, added to this, gives its shadow.
+define linkonce_odr ptr @bsan.fast.frame_origin(i64 %stack) {
+  %high = and i64 %stack, $HIGH_BITS$
+  %offset = mul i64 %high, -2
+  %origin = getelementptr i8, ptr inttoptr (i64 $SHADOW$ to ptr), i64 %offset
+  ret ptr %origin
+}
+
+define linkonce_odr i64 @bsan.fast.load_at(ptr %slot, i64 %value) {
   %place = getelementptr i8, ptr %slot, i64 $SLOT_PROVENANCE$
-  %stored = load i64, ptr %slot
-  %word = load i64, ptr %place
+  %stored = load i64, ptr %slot, align 8
+  %word = load i64, ptr %place, align 8
   %same = icmp eq i64 %stored, %value
   %believed = select i1 %same, i64 %word, i64 0
   ret i64 %believed
 }
 
-define linkonce_odr void @bsan.fast.store_local(i64 %address, i64 %value, i64 %word) {
+define linkonce_odr i64 @bsan.fast.load(i64 %address, i64 %value) {
   %slot = call ptr @bsan.fast.shadow(i64 %address)
+  %word = call i64 @bsan.fast.load_at(ptr %slot, i64 %value)
+  ret i64 %word
+}
+
+define linkonce_odr void @bsan.fast.store_at(ptr %slot, i64 %value, i64 %word) {
   %place = getelementptr i8, ptr %slot, i64 $SLOT_PROVENANCE$
-  store i64 %value, ptr %slot
-  store i64 %word, ptr %place
+  store i64 %value, ptr %slot, align 8
+  store i64 %word, ptr %place, align 8
   ret void
 }
 
@@ -169,7 +181,8 @@ define linkonce_odr void @bsan.fast.store(i64 %address, i64 %value, i64 %word, i
   %matters = icmp ne i32 %either, 0
   br i1 %matters, label %store, label %done
 store:
-  call void @bsan.fast.store_local(i64 %address, i64 %value, i64 %word)
+  %slot = call ptr @bsan.fast.shadow(i64 %address)
+  call void @bsan.fast.store_at(ptr %slot, i64 %value, i64 %word)
   %place.offset = trunc i64 %place to i32
   %is.known = icmp uge i32 %place.offset, $FIRST_NODE$
   br i1 %is.known, label %known, label %unknown, !prof !0
@@ -199,9 +212,14 @@ done:
   ret void
 }
 
-; %slots is constant, and counts the words from the one that holds %address.
-define linkonce_odr void @bsan.fast.clear_local(i64 %address, i64 %slots) {
-  %slot = call ptr @bsan.fast.shadow(i64 %address)
+define linkonce_odr void @bsan.fast.erase_at(ptr %slot) {
+  %place = getelementptr i8, ptr %slot, i64 $SLOT_PROVENANCE$
+  store i64 0, ptr %place, align 8
+  ret void
+}
+
+; %slots is constant, and counts the words to clear.
+define linkonce_odr void @bsan.fast.clear_at(ptr %slot, i64 %slots) {
   %place = getelementptr i8, ptr %slot, i64 $SLOT_PROVENANCE$
   %all = shl i64 %slots, 4
   %bytes = sub i64 %all, $SLOT_PROVENANCE$
@@ -215,7 +233,8 @@ define linkonce_odr void @bsan.fast.clear_words(i64 %address, i64 %slots) {
   %empty = icmp eq i8 %card, 0
   br i1 %empty, label %done, label %clear
 clear:
-  call void @bsan.fast.clear_local(i64 %address, i64 %slots)
+  %slot = call ptr @bsan.fast.shadow(i64 %address)
+  call void @bsan.fast.clear_at(ptr %slot, i64 %slots)
   br label %done
 done:
   ret void
@@ -253,18 +272,17 @@ strip:
   %aligned = and i64 %address, -8
   %place = inttoptr i64 %aligned to ptr
   %value = load volatile i64, ptr %place
-  call void @bsan.fast.store_local(i64 %address, i64 %value, i64 $STRIPPED$)
+  %slot = call ptr @bsan.fast.shadow(i64 %address)
+  call void @bsan.fast.store_at(ptr %slot, i64 %value, i64 $STRIPPED$)
   br label %done
 done:
   ret void
 }
 
 ; Whole, aligned words, into a stack slot of this frame.
-define linkonce_odr void @bsan.fast.copy_local(i64 %to, i64 %from, i64 %size) {
-  %to.slot = call ptr @bsan.fast.shadow(i64 %to)
-  %from.slot = call ptr @bsan.fast.shadow(i64 %from)
+define linkonce_odr void @bsan.fast.copy_at(ptr %to, ptr %from, i64 %size) {
   %bytes = shl i64 %size, 1
-  call void @llvm.memmove.p0.p0.i64(ptr align 16 %to.slot, ptr align 16 %from.slot, i64 %bytes, i1 false)
+  call void @llvm.memmove.p0.p0.i64(ptr align 16 %to, ptr align 16 %from, i64 %bytes, i1 false)
   ret void
 }
 
