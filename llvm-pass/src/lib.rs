@@ -9,6 +9,7 @@
 //! Wherever the IR does not say where a pointer came from, its provenance is unknown, and unknown
 //! provenance is never reported: every approximation errs towards silence.
 
+mod budget;
 mod defer;
 mod expand;
 mod ir;
@@ -30,14 +31,14 @@ use crate::ir::{Module, Value};
 ///
 /// C++ coroutines are split first, which makes them plain functions with their frames on the heap.
 const WITH_SIMPLIFY: &CStr = c"coro-cond(coro-early,cgscc(coro-split),coro-cleanup,globaldce),\
-    bsan-mark,function(lower-expect),\
-    cgscc(devirt<2>(inline,function<eager-inv;no-rerun>(\
+    bsan-mark,globaldce,function(lower-expect),\
+    cgscc(devirt<2>(function(bsan-budget),inline,function<eager-inv;no-rerun>(\
         bsan-simplify,instcombine<no-verify-fixpoint>,jump-threading,memcpyopt,bsan-simplify),\
         function(require<should-not-run-function-passes>))),\
     function(invalidate<should-not-run-function-passes>),\
-    elim-avail-extern,globaldce,function(break-crit-edges),bsan-defer,bsan-lower";
+    elim-avail-extern,globaldce,function(bsan-split-edges),bsan-defer,bsan-lower";
 const WITHOUT_SIMPLIFY: &CStr = c"coro-cond(coro-early,cgscc(coro-split),coro-cleanup,globaldce),\
-    bsan-mark,always-inline,elim-avail-extern,function(break-crit-edges),bsan-lower";
+    bsan-mark,always-inline,elim-avail-extern,function(bsan-split-edges),bsan-lower";
 
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]
@@ -116,4 +117,9 @@ unsafe extern "C" fn bsan_stage(name: *const c_char) -> Option<extern "C" fn(LLV
 #[unsafe(no_mangle)]
 extern "C" fn bsan_simplify(function: LLVMValueRef) -> bool {
     Value::new(function).is_some_and(simplify::run)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bsan_limit_inlining(function: LLVMValueRef) {
+    Value::new(function).into_iter().for_each(budget::limit_inlining);
 }

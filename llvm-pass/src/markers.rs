@@ -111,8 +111,10 @@ pub const INTEGER: &str = "bsan-integer";
 pub const HARMLESS: &str = "bsan-harmless";
 /// On an indirect call: whatever it reaches was compiled by bsan.
 pub const CHECKED: &str = "bsan-checked";
-/// On a function: it may run before the runtime can, and is left as it is.
+/// On a function: it is left as it is.
 pub const UNCHECKED: &str = "bsan-unchecked";
+/// On such a function: it shares heap blocks with checked code, so its calls of allocators are intercepted.
+pub const KEEPS_ALLOCATOR: &str = "bsan-keeps-allocator";
 /// On a function: it starts a panic.
 pub const PANICS: &str = "bsan-panics";
 /// On a slot or a retag: the name of its variable.
@@ -173,7 +175,11 @@ impl Marker {
             function.add(Position::Function, "nounwind");
             function.add(Position::Function, "nocallback");
             // Markers would otherwise keep the inliner from the small functions that matter most.
-            function.add_text(Position::Function, "call-inline-cost", &std::env::var("X_COST").unwrap_or("0".into()));
+            function.add_text(
+                Position::Function,
+                "call-inline-cost",
+                &std::env::var("X_COST").unwrap_or("3".into()),
+            );
             if self == Self::Assign {
                 function.add_number(Position::Function, "memory", 0);
                 function.add(Position::Function, "willreturn");

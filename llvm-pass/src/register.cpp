@@ -3,6 +3,7 @@
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Transforms/Utils/BreakCriticalEdges.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
@@ -15,6 +16,7 @@ const char *bsan_middle_pipeline();
 const char *bsan_late_pipeline();
 const char *bsan_cleanup_pipeline();
 bool bsan_simplify(Function *);
+void bsan_limit_inlining(Function *);
 }
 
 namespace {
@@ -37,6 +39,18 @@ struct Simplify : PassInfoMixin<Simplify> {
     }
     return PreservedAnalyses::none();
   }
+  static bool isRequired() { return true; }
+};
+
+struct Budget : PassInfoMixin<Budget> {
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
+    return bsan_limit_inlining(&function), PreservedAnalyses::all();
+  }
+};
+
+// Lowering needs it even in a function that is not to be optimised.
+struct SplitEdges : BreakCriticalEdgesPass {
+  static bool isRequired() { return true; }
 };
 } // namespace
 
@@ -54,6 +68,10 @@ extern "C" void bsan_register(PassBuilder &builder) {
     return false;
   });
   builder.registerPipelineParsingCallback([add](StringRef name, FunctionPassManager &passes, auto) {
+    if (name == "bsan-budget")
+      return passes.addPass(Budget()), true;
+    if (name == "bsan-split-edges")
+      return passes.addPass(SplitEdges()), true;
     if (name != "bsan-simplify")
       return false;
     Simplify simplify;

@@ -44,6 +44,8 @@ pub struct Plugin {
 
 impl Plugin {
     pub const FILE: &str = "libbsan_pass.so";
+    /// The variable that leaves a crate of the standard library unchecked.
+    pub const FOR_SYMBOLISER: &str = "BSAN_FOR_SYMBOLISER";
 
     /// rustc splits a plugin's path at spaces and commas, so the loader finds it by name instead.
     pub fn configure_rustc(&self, rustc: &mut Command, crate_name: Option<&str>) -> Result<()> {
@@ -56,7 +58,14 @@ impl Plugin {
         Ok(())
     }
 
+    /// Tells the plugin whether the user's own flags ask for fast code, rather than a quick build.
+    pub fn choose_effort(compiler: &mut Command, is_optimised: bool) {
+        compiler.env("BSAN_OPTIMISED", if is_optimised { "1" } else { "0" });
+    }
+
     pub fn configure(&self, compiler: &mut Command) {
+        compiler.env_remove(Self::FOR_SYMBOLISER);
+        Self::choose_effort(compiler, false);
         compiler.env("BSAN_LIBRARY_SOURCE", &self.library_source);
         compiler.env("BSAN_SIMPLIFY", if self.simplify { "1" } else { "0" });
     }

@@ -299,11 +299,12 @@ impl Plan {
         let others: Vec<Retag> = scope.users().filter_map(Retag::of).collect();
         !stays_in_range
             && self.retag.scope() != Some(scope)
-            && (has_unseen_protectors(scope) || others.into_iter().any(|other| {
-                other.is_unique()
-                    && flow.event(other.0) < Some(self.birth)
-                    && !pointers.descends_from(flow, own, other.0)
-                    && pointers.may_alias(flow, other.0, own)
-            }))
+            && (has_unseen_protectors(scope)
+                || others.into_iter().any(|other| {
+                    other.is_unique()
+                        && flow.event(other.0) < Some(self.birth)
+                        && !pointers.descends_from(flow, own, other.0)
+                        && pointers.may_alias(flow, other.0, own)
+                }))
     }
 }

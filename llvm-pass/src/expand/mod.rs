@@ -14,6 +14,7 @@ mod source;
 use hashbrown::HashMap;
 
 use crate::ir::{Block, Builder, Linkage, Module, Position, Value};
+use crate::{budget, names};
 
 pub const PREFIX: &str = "bsan.fast.";
 /// Reports leave out frames whose names start like this.
@@ -23,6 +24,13 @@ pub const OUTLINED_PREFIX: &str = "__bsan_fast_";
 const TRIVIAL: [&str; 6] = ["shadow", "frame_origin", "store_at", "erase_at", "root", "is_checked"];
 /// The others that have no branch.
 const STRAIGHT: [&str; 5] = ["load", "load_at", "clear_at", "copy_at", "within"];
+
+/// How many fast paths are inlined in one function.
+const MAX_INLINED: usize = 64;
+/// A function gets the quick code generator if it has more instructions than this, and this many more for
+/// each that is in a small loop.
+const SHORT: usize = 30;
+const COLD_FOR_EACH_HOT: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Convention {
@@ -44,9 +52,9 @@ pub fn run(module: Module) {
     if !functions.iter().copied().any(is_fast_path) {
         return;
     }
-    let mut outlined = Outlined::default();
+    let (mut outlined, is_rust) = (Outlined::default(), names::is_rust(module));
     for function in functions.into_iter().filter(|&it| crate::mark::is_checked(it)) {
-        choose_effort(function, &mut outlined);
+        choose_effort(function, is_rust, &mut outlined);
     }
     module.link(&source::text());
     for function in module.functions().into_iter().filter(|&function| is_fast_path(function)) {
@@ -55,19 +63,25 @@ pub fn run(module: Module) {
     }
 }
 
-fn choose_effort(function: Value, outlined: &mut Outlined) {
+fn choose_effort(function: Value, is_rust: bool, outlined: &mut Outlined) {
     let blocks = function.reverse_postorder();
     let is_fast_call = |at: &Value| {
-        at.is_call() && at.callee().name().strip_prefix(PREFIX).is_some_and(|it| !TRIVIAL.contains(&it))
+        at.is_call()
+            && at.callee().name().strip_prefix(PREFIX).is_some_and(|it| !TRIVIAL.contains(&it))
     };
     let calls: HashMap<Block, Vec<Value>> = blocks
         .iter()
         .map(|&block| (block, block.instructions().filter(is_fast_call).collect()))
         .collect();
-    let hot = loops::small_loops(&blocks, |block| calls[&block].len());
-    let size = |block: &Block| block.instructions().count();
-    let (all, in_loops): (usize, usize) = (blocks.iter().map(size).sum(), hot.iter().map(size).sum());
-    let is_quick = all > knob("X_SHORT", 100) + in_loops * knob("X_SHARE", 20) && quick::request(function);
+    // C has few functions for its length, and spends its time in their loops rather than in the runtime.
+    let is_thrifty = !budget::is_generous() && (is_rust || function.looping_blocks().is_empty());
+    let allowance = if is_thrifty { knob("X_INL", MAX_INLINED) } else { usize::MAX };
+    let hot = loops::small_loops(&blocks, |block| calls[&block].len(), allowance);
+    let in_loops = hot.iter().flat_map(|block| block.instructions()).count();
+    let is_mostly_cold =
+        function.size() > knob("X_SHORT", SHORT) + in_loops * knob("X_SHARE", COLD_FOR_EACH_HOT);
+    let is_quick = ((is_thrifty && is_mostly_cold) || !function.may_be_optimised())
+        && quick::request(function);
     for block in blocks.iter().filter(|block| !hot.contains(*block)) {
         for &call in &calls[block] {
             if is_quick {
@@ -86,7 +100,9 @@ struct Outlined(HashMap<(Value, Convention), Value>);
 impl Outlined {
     fn redirect(&mut self, call: Value, convention: Convention) {
         let path = call.callee();
-        call.set_callee(*self.0.entry((path, convention)).or_insert_with(|| outline(path, convention)));
+        call.set_callee(
+            *self.0.entry((path, convention)).or_insert_with(|| outline(path, convention)),
+        );
         if convention == Convention::Preserving {
             call.preserve_most_registers();
         }
@@ -102,7 +118,8 @@ fn outline(path: Value, convention: Convention) -> Value {
         function.preserve_most_registers();
     }
     let builder = Builder::at_end(function.add_block());
-    let result = builder.call_with_type(path.value_type(), path, &function.parameters().collect::<Vec<_>>());
+    let result =
+        builder.call_with_type(path.value_type(), path, &function.parameters().collect::<Vec<_>>());
     builder.return_with(result);
     function
 }

@@ -132,6 +132,17 @@ impl Value {
         llvm!(bsan_start_block(self.0));
     }
 
+    /// LLVM's passes then skip the function, and it gets the quick code generator.
+    pub fn forbid_optimisation(self) {
+        self.remove(Position::Function, &["optsize", "minsize", "optdebug"]);
+        self.add(Position::Function, "noinline");
+        self.add(Position::Function, "optnone");
+    }
+
+    pub fn may_be_optimised(self) -> bool {
+        !self.has(Position::Function, "optnone")
+    }
+
     pub fn local_copy(self) -> Value {
         let copy = Value(llvm!(bsan_clone_function(self.0)));
         copy.set_linkage(super::Linkage::LLVMInternalLinkage);

@@ -14,6 +14,7 @@ macro_rules! llvm {
 
 mod attributes;
 mod builder;
+mod cycles;
 mod debug;
 mod function;
 mod module;

@@ -46,13 +46,16 @@ impl Value {
 
     /// What follows a prefix in the name. It is much quicker than [`Self::name`] for a long symbol.
     pub fn name_after<'a>(self, prefix: &str) -> Option<&'a [u8]> {
-        super::bytes(|length| llvm!(LLVMGetValueName2(self.0, length))).strip_prefix(prefix.as_bytes())
+        super::bytes(|length| llvm!(LLVMGetValueName2(self.0, length)))
+            .strip_prefix(prefix.as_bytes())
     }
 
     /// The operation of an instruction or a constant expression.
     pub fn opcode(self) -> Option<Opcode> {
         match llvm!(LLVMGetValueKind(self.0)) {
-            LLVMValueKind::LLVMInstructionValueKind => Some(llvm!(LLVMGetInstructionOpcode(self.0))),
+            LLVMValueKind::LLVMInstructionValueKind => {
+                Some(llvm!(LLVMGetInstructionOpcode(self.0)))
+            }
             LLVMValueKind::LLVMConstantExprValueKind => Some(llvm!(LLVMGetConstOpcode(self.0))),
             _ => None,
         }
@@ -203,7 +206,8 @@ impl Value {
 
     /// For a function or a call.
     pub fn preserve_most_registers(self) {
-        let set = if self.is_function() { LLVMSetFunctionCallConv } else { LLVMSetInstructionCallConv };
+        let set =
+            if self.is_function() { LLVMSetFunctionCallConv } else { LLVMSetInstructionCallConv };
         llvm!(set(self.0, llvm_sys::LLVMCallConv::LLVMPreserveMostCallConv as u32));
     }
 
@@ -245,7 +249,9 @@ impl Value {
     /// The values of a `switch`, each with its block.
     pub fn cases(self) -> Vec<(Value, Block)> {
         let blocks = self.block().successors().zip(0..).skip(1);
-        blocks.map(|(block, index)| (Value(llvm!(LLVMGetSwitchCaseValue(self.0, index))), block)).collect()
+        blocks
+            .map(|(block, index)| (Value(llvm!(LLVMGetSwitchCaseValue(self.0, index))), block))
+            .collect()
     }
 
     pub fn predicate(self) -> Option<super::Predicate> {

@@ -22,7 +22,8 @@ pub struct CallSite {
 impl CallSite {
     /// Each function puts back the site that it found, unless it is left by unwinding.
     fn current(&self, block: Block) -> Option<Value> {
-        let only_way_in = |block: &Block| match block.branches_here().take(2).collect::<Vec<_>>()[..] {
+        let only_way_in = |block: &Block| match block.branches_here().take(2).collect::<Vec<_>>()[..]
+        {
             [from] if from.is(Opcode::LLVMInvoke) => {
                 (from.block().successors().next() == Some(*block)).then(|| from.block())
             }

@@ -118,7 +118,7 @@ impl Lowering<'_> {
 
     fn argument_receipt(&mut self) -> Receipt {
         if self.receipts.arguments.is_none() {
-            let builder = Builder::before(self.function.body_start());
+            let builder = Builder::after(self.first);
             let receipt = self.receipt(&builder, offset_of!(Thread, callee), self.function);
             self.write_thread(&builder, offset_of!(Thread, callee), self.module.word(0));
             self.receipts.arguments = Some(receipt);
@@ -306,7 +306,8 @@ impl Lowering<'_> {
         let signature = call.signature();
         // A function that returns a pointer must know whether it goes to checked code.
         let has_words = |ty: Type| !self.module.words(ty).is_empty();
-        if !signature.is_variadic() && !call.arguments().chain([call]).map(Value::ty).any(has_words) {
+        if !signature.is_variadic() && !call.arguments().chain([call]).map(Value::ty).any(has_words)
+        {
             return;
         }
         self.write_thread(builder, offset_of!(Thread, callee), call.callee());

@@ -178,8 +178,11 @@ impl Lowering<'_> {
             }
             None => (self.reference_site(at), 0, self.module.word(0)),
         };
-        let (function, arguments) = (at.operand(1), [at.operand(0), site, self.module.word(flags), frame]);
-        builder.call_with_type(function.value_type(), function, &arguments).add(Position::Function, "nomerge");
+        let (function, arguments) =
+            (at.operand(1), [at.operand(0), site, self.module.word(flags), frame]);
+        builder
+            .call_with_type(function.value_type(), function, &arguments)
+            .add(Position::Function, "nomerge");
     }
 
     fn lower_retag(&mut self, builder: &Builder, retag: Retag) {

@@ -23,8 +23,7 @@ impl Lowering<'_> {
         if !is_near || !(0..size as i64).contains(&offset) {
             return None;
         }
-        let origin = *self.frame_origin.get_or_insert_with(|| {
-            let builder = &Builder::before(self.function.body_start());
+        let origin = self.constant_of_call(builder, &self.frame_origin, |builder| {
             let stack = builder.intrinsic("llvm.stacksave.p0", module.pointer(), &[]);
             fast(builder, "frame_origin", module.pointer(), &[builder.to_word(stack)])
         });

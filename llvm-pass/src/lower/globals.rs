@@ -13,11 +13,14 @@ const MAX_INITIAL_POINTERS: usize = 256;
 /// Whether it is a `panic::Location`. Those go to every call that may panic, and nowhere else.
 fn is_source_location(variable: Value) -> bool {
     let file = || {
-        let initial = variable.initializer().filter(|it| variable.module().size_of(it.ty()) == 24)?;
+        let initial =
+            variable.initializer().filter(|it| variable.module().size_of(it.ty()) == 24)?;
         let name = initial.element(0).filter(|it| it.is_global_variable())?;
         name.initializer()?.constant_bytes()
     };
-    variable.is_anonymous() && variable.is_read_only() && file().is_some_and(|it| it.ends_with(b".rs\0"))
+    variable.is_anonymous()
+        && variable.is_read_only()
+        && file().is_some_and(|it| it.ends_with(b".rs\0"))
 }
 
 impl Shared {

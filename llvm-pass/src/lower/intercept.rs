@@ -3,7 +3,7 @@
 use bsan_abi::intercept::{ALLOCATORS, FUNCTIONS, PREFIX};
 
 use crate::ir::{Builder, Linkage, Module, Position, Value};
-use crate::markers::HARMLESS;
+use crate::markers::{HARMLESS, KEEPS_ALLOCATOR};
 use crate::names;
 
 pub fn redirect(module: Module) {
@@ -21,9 +21,13 @@ pub fn redirect(module: Module) {
     }
 }
 
-fn calls_of(function: Value) -> Vec<Value> {
+fn calls_of(function: Value, is_allocator: bool) -> Vec<Value> {
     let calls = function.users().filter(|user| user.is_call() && user.callee() == function);
-    calls.filter(|call| crate::mark::is_checked(call.block().function())).collect()
+    let is_intercepted = |caller: Value| {
+        crate::mark::is_checked(caller)
+            || (is_allocator && caller.has(Position::Function, KEEPS_ALLOCATOR))
+    };
+    calls.filter(|call| is_intercepted(call.block().function())).collect()
 }
 
 fn redirect_library(module: Module, function: Value) {
@@ -37,14 +41,14 @@ fn redirect_library(module: Module, function: Value) {
     }
     // Only calls move, so that the function's address is the same in all code.
     for call in
-        calls_of(function).into_iter().filter(|call| !call.has(Position::Function, HARMLESS))
+        calls_of(function, false).into_iter().filter(|call| !call.has(Position::Function, HARMLESS))
     {
         call.set_callee(interceptor);
     }
 }
 
 fn redirect_allocator(module: Module, allocator: Value, name: &str) {
-    for call in calls_of(allocator) {
+    for call in calls_of(allocator, true) {
         let arguments: Vec<Value> = call.arguments().chain([allocator]).collect();
         let ty = call.ty().function(&arguments.iter().map(|value| value.ty()).collect::<Vec<_>>());
         let interceptor = module.function(name).unwrap_or_else(|| module.add_function(name, ty));

@@ -21,6 +21,8 @@ mod unchecked;
 
 pub use intercept::keep_allocators_whole;
 
+use std::cell::OnceCell;
+
 use bsan_abi::{THREAD_SYMBOL, Thread};
 use hashbrown::{HashMap, HashSet};
 
@@ -103,6 +105,8 @@ struct Lowering<'a> {
     open_phis: Vec<(Value, u64, Value)>,
     /// A placeholder that the function's own code follows.
     start: Value,
+    /// One that follows those of its values which depend on nothing.
+    first: Value,
     receipts: calls::Receipts,
     call_site: call_site::CallSite,
     slots: slots::Slots,
@@ -116,8 +120,10 @@ struct Lowering<'a> {
     /// Each store of a byte that may be part of a pointer, with the address that it is from.
     copied_bytes: HashMap<Value, Value>,
     uses_frame: bool,
-    /// See [`frame`].
-    frame_origin: Option<Value>,
+    /// See [`Self::constant_of_call`].
+    thread: OnceCell<Value>,
+    frame: OnceCell<Value>,
+    frame_origin: OnceCell<Value>,
 }
 
 impl<'a> Lowering<'a> {
@@ -130,6 +136,7 @@ impl<'a> Lowering<'a> {
             stores.filter_map(|&at| Some((at, bytes::copied_byte(at)?.operand(0)))).collect();
         let slots = slots::Slots::new(module, &instructions, &copied_bytes);
         let start = Builder::before(function.body_start()).freeze(module.word(0));
+        let first = Builder::before(start).freeze(module.word(0));
         let enters = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Enter));
         let writes = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Write));
         Self {
@@ -149,7 +156,10 @@ impl<'a> Lowering<'a> {
             records: HashMap::new(),
             births: Vec::new(),
             uses_frame: false,
-            frame_origin: None,
+            first,
+            thread: OnceCell::new(),
+            frame: OnceCell::new(),
+            frame_origin: OnceCell::new(),
         }
     }
 
@@ -176,6 +186,7 @@ impl<'a> Lowering<'a> {
         self.publish_needs();
         self.remove_markers();
         self.start.erase();
+        self.first.erase();
         sharing::share(self.module, &self.births);
         if is_public {
             unchecked::sign(self.function);
@@ -210,15 +221,40 @@ impl<'a> Lowering<'a> {
 
     /// The address of a field of the thread's block.
     fn thread_field(&self, builder: &Builder, offset: usize) -> Value {
-        let name = "llvm.threadlocal.address.p0";
-        let block = builder.intrinsic(name, self.module.pointer(), &[self.shared.thread]);
+        let block = self.constant_of_call(builder, &self.thread, |entry| {
+            entry.intrinsic(
+                "llvm.threadlocal.address.p0",
+                self.module.pointer(),
+                &[self.shared.thread],
+            )
+        });
         builder.offset(block, offset as u64)
+    }
+
+    /// A value that is made once, at the start. It is kept in a variable, which SROA removes unless the
+    /// function is so long that the register allocator would labour over it.
+    fn constant_of_call(
+        &self,
+        builder: &Builder,
+        variable: &OnceCell<Value>,
+        make: impl FnOnce(&Builder) -> Value,
+    ) -> Value {
+        let variable = *variable.get_or_init(|| {
+            let entry = &Builder::before(self.first);
+            let value = make(entry);
+            let variable = Builder::before(self.function.entry().start()).alloca(value.ty());
+            entry.store(value, variable);
+            variable
+        });
+        builder.load(variable.allocated_type(), variable)
     }
 
     fn frame(&mut self, builder: &Builder) -> Value {
         self.uses_frame = true;
         let name = "llvm.addressofreturnaddress.p0";
-        builder.to_word(builder.intrinsic(name, self.module.pointer(), &[]))
+        let find =
+            |entry: &Builder| entry.to_word(entry.intrinsic(name, self.module.pointer(), &[]));
+        self.constant_of_call(builder, &self.frame, find)
     }
 }
 

@@ -79,17 +79,6 @@ fn premature_merges(instructions: &[Value]) -> HashSet<Value> {
     found
 }
 
-/// The blocks from which any of the instructions can be reached.
-fn blocks_before(ends: &[Value]) -> HashSet<Block> {
-    let (mut found, mut pending) = (HashSet::new(), ends.to_vec());
-    while let Some(at) = pending.pop() {
-        if found.insert(at.block()) {
-            pending.extend(at.block().branches_here());
-        }
-    }
-    found
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Way {
     In,
@@ -146,13 +135,15 @@ impl Lowering<'_> {
     pub fn lower_slots(&mut self) {
         let returns = self.instructions.iter().filter(|at| at.is(Opcode::LLVMRet));
         let exits: Vec<Value> = returns.filter_map(|at| at.exit_point()).collect();
-        let returning = blocks_before(&exits);
+        let returning = self.function.returning_blocks();
         let entry = self.function.entry().instructions();
         let early: HashSet<Value> = entry.take_while(|&at| at != self.start).collect();
         for slot in std::mem::take(&mut self.slots.all) {
             let birth = if early.contains(&slot) { self.start } else { slot };
             match self.module.fixed_size(slot) {
-                Some(size) => self.lower_fixed_slot(slot, self.module.word(size), birth, &exits, &returning),
+                Some(size) => {
+                    self.lower_fixed_slot(slot, self.module.word(size), birth, &exits, &returning)
+                }
                 None => self.lower_dynamic_slot(slot),
             }
         }
@@ -169,7 +160,14 @@ impl Lowering<'_> {
         }
     }
 
-    fn lower_fixed_slot(&mut self, slot: Value, size: Value, birth: Value, exits: &[Value], returning: &HashSet<Block>) {
+    fn lower_fixed_slot(
+        &mut self,
+        slot: Value,
+        size: Value,
+        birth: Value,
+        exits: &[Value],
+        returning: &HashSet<Block>,
+    ) {
         let marks =
             |name| slot.users().filter(|user| user.calls_intrinsic(name)).collect::<Vec<_>>();
         let (mut starts, mut ends) = (marks("lifetime.start"), marks("lifetime.end"));

@@ -12,8 +12,8 @@ use crate::ir::{Builder, Opcode, Position, Value};
 use crate::markers::{CHECKED, LENT, Marker, RETAGGED_SHARED, RETAGGED_UNIQUE};
 use crate::names;
 
-/// The size of the memory that a Rust function's parameter is lent.
-fn lent_size(function: Value, index: usize) -> Option<u64> {
+/// The size of the memory that a Rust function's parameter, or a call's, is lent.
+pub fn lent_size(function: Value, index: usize) -> Option<u64> {
     let at = Position::Parameter(index);
     let is_lent = function.has(at, "sret") || function.has(at, "dead_on_return");
     function.attribute_number(at, "dereferenceable").filter(|_| is_lent)
@@ -29,9 +29,7 @@ pub fn adopt_parameters(body: &Body) {
         function.add(Position::Parameter(index), LENT);
         let builder = Builder::before(function.body_start());
         // A retag in memory stores the pointer again, and the caller may have lent a constant.
-        let is_retagged = |at: &Value| {
-            retags_memory(*at) && at.operand(0).base() == parameter
-        };
+        let is_retagged = |at: &Value| retags_memory(*at) && at.operand(0).base() == parameter;
         if function.has(Position::Parameter(index), "readonly")
             && body.instructions.iter().any(is_retagged)
         {
@@ -133,7 +131,7 @@ fn vacate(builder: &Builder, place: Value, size: Value) {
 }
 
 /// Whether there is a place for code that runs after this call, and only then.
-fn returns_alone(call: Value) -> bool {
+pub fn returns_alone(call: Value) -> bool {
     let returned_to = || call.block().successors().next();
     !call.is_must_tail_call()
         && (call.next().is_some()

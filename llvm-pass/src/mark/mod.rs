@@ -7,11 +7,12 @@ mod boxes;
 mod casts;
 mod cells;
 mod enums;
+mod exempt;
 mod integers;
 mod intrinsics;
+mod layouts;
 mod lending;
 mod pointees;
-mod resolvers;
 mod retags;
 mod scope;
 mod trees;
@@ -34,7 +35,8 @@ pub fn run(module: Module) {
     }
     crate::lower::keep_allocators_whole(module);
     let is_rust = names::is_rust(module);
-    resolvers::exempt(module);
+    layouts::define_validity(module);
+    exempt::apply(module);
     let mut layouts = cells::Layouts::new(module);
     let functions = module.functions();
     let panics = functions.iter().filter(|&&function| names::is_panic(function));
@@ -43,11 +45,14 @@ pub fn run(module: Module) {
     let (mut doubtful_sizes, mut in_trees) = (HashSet::new(), HashSet::new());
     if is_rust {
         let mut shapes = trees::Shapes::default();
-        checked.iter().for_each(|&function| in_trees.extend(shapes.outline(function, &mut layouts)));
+        checked
+            .iter()
+            .for_each(|&function| in_trees.extend(shapes.outline(function, &mut layouts)));
         doubtful_sizes = enums::doubtful_sizes(module);
         layouts.extend_vtables();
     }
     for function in checked {
+        crate::budget::exempt_if_long(function);
         let variables = variables::collect(function);
         let mut body = Body::new(function, is_rust, &doubtful_sizes);
         if is_rust && body.is_in_scope && !body.is_library {

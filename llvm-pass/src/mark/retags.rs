@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 use super::Body;
 use super::cells::Layouts;
 use super::pointees::Pointees;
-use crate::ir::{Builder, Location, Value};
+use crate::ir::{Block, Builder, Location, Value};
 use crate::markers::{Marker, RETAG_NOTE, VARIABLE_NOTE};
 
 pub const IN_REGISTER: &str = "__rust_retag_reg";
@@ -21,6 +21,17 @@ pub fn retags_memory(at: Value) -> bool {
 
 pub fn is_call_of(at: Value, name: &str) -> bool {
     at.is_call() && at.callee().name() == name
+}
+
+pub fn remove(function: Value) {
+    for at in function.blocks().flat_map(Block::instructions).collect::<Vec<_>>() {
+        if is_call_of(at, IN_REGISTER) {
+            at.replace_with(at.operand(0));
+            at.erase();
+        } else if retags_memory(at) {
+            at.erase();
+        }
+    }
 }
 
 /// Returns whether any of the retags is protected. The calls leave `body.instructions`.

@@ -11,7 +11,6 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{env, fs};
 
-use super::retags::{IN_REGISTER, is_call_of, retags_memory};
 use crate::ir::Value;
 use crate::names;
 
@@ -56,14 +55,7 @@ pub fn apply(function: Value) -> bool {
     if PATTERNS.as_ref().is_none_or(|patterns| is_listed(function, patterns)) {
         return true;
     }
-    for at in function.instructions() {
-        if is_call_of(at, IN_REGISTER) {
-            at.replace_with(at.operand(0));
-            at.erase();
-        } else if retags_memory(at) {
-            at.erase();
-        }
-    }
+    super::retags::remove(function);
     false
 }
 

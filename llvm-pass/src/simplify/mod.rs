@@ -39,6 +39,8 @@ pub fn run(function: Value) -> bool {
         effects::summarise(&flow, &mut pointers);
     }
     flow.erase_removed();
-    slots::keep_words_whole(function);
+    if function.may_be_optimised() {
+        slots::keep_words_whole(function);
+    }
     changed
 }

@@ -54,11 +54,12 @@ impl Watch {
             // and have been seen, or else its own read was forbidden.
             Kind::Marker(Marker::Leave) if !self.stays_in_range => {
                 let ended: Vec<Retag> = at.operand(0).users().filter_map(Retag::of).collect();
-                has_unseen_protectors(at.operand(0)) || ended.into_iter().any(|other| {
-                    other.is_unique()
-                        && !pointers.descends_from(flow, own, other.0)
-                        && self.is_foreign(flow, pointers, other.0)
-                })
+                has_unseen_protectors(at.operand(0))
+                    || ended.into_iter().any(|other| {
+                        other.is_unique()
+                            && !pointers.descends_from(flow, own, other.0)
+                            && self.is_foreign(flow, pointers, other.0)
+                    })
             }
             Kind::Marker(Marker::Retag) => {
                 self.is_read_elsewhere |= self.is_foreign(flow, pointers, at.operand(0));

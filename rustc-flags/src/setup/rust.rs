@@ -1,5 +1,6 @@
 //! Finds or installs a Rust compiler that emits retags.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -17,6 +18,9 @@ use crate::{TARGET, key};
 
 /// The Debian release whose backports have a suitable compiler.
 const RELEASE: &str = "trixie";
+
+/// The package and the library. Official compilers have it built in, and it spares a twentieth of a build.
+const ALLOCATOR: (&str, &str) = ("libjemalloc2", "libjemalloc.so.2");
 
 /// The form of the call that the pass understands: pointer, size, flags, cell and pin ranges.
 const RETAG: &str = "declare ptr @__rust_retag_reg(ptr, i64, i8, ptr, ptr)";
@@ -37,7 +41,7 @@ impl Rust {
                 .with_context(|| format!("BSAN_RUSTC ({}) is unsuitable", rustc.display()));
         }
         // The installed compiler holds these paths.
-        let key = key::of(&(RELEASE, llvm_libraries, &cache.root));
+        let key = key::of(&(RELEASE, ALLOCATOR, llvm_libraries, &cache.root));
         if cache.existing("compiler", &key).is_none()
             && let Some(found) =
                 users_sysroots().iter().find_map(|it| Rust::examine(cache, it).ok())
@@ -158,19 +162,27 @@ fn install(root: &Path, llvm_libraries: &Path) -> Result<()> {
     let libraries = apt.dependency(&backported("libstd-rust-dev"), "libstd-rust-")?;
     apt.unpack(&["rustc", "libstd-rust-dev", "rust-src", &libraries].map(backported), root)?;
     let system = root.join("system");
-    apt.unpack(&["libc6", "libstdc++6"].map(|name| format!("{name}/{RELEASE}")), &system)?;
+    apt.unpack(
+        &["libc6", "libstdc++6", ALLOCATOR.0].map(|name| format!("{name}/{RELEASE}")),
+        &system,
+    )?;
     apt.unpack(&[format!("patchelf/{RELEASE}")], &system)?;
 
     let system_libraries = system.join(LIBRARIES);
     let loader = system_libraries.join("ld-linux-x86-64.so.2");
     let search = env::join_paths([&system_libraries, &root.join(LIBRARIES), llvm_libraries])?;
     for name in ["rustc", "rustdoc"] {
-        // That patchelf needs the newer libraries too.
-        let mut patchelf = Command::new(&loader);
-        patchelf.arg("--library-path").arg(&system_libraries).arg(system.join("usr/bin/patchelf"));
+        let patch = |changes: &[&OsStr]| {
+            // That patchelf needs the newer libraries too.
+            let mut patchelf = Command::new(&loader);
+            patchelf.arg("--library-path").arg(&system_libraries);
+            patchelf.arg(system.join("usr/bin/patchelf")).args(changes);
+            patchelf.arg(root.join("usr/bin").join(name)).read()
+        };
+        patch(&["--set-interpreter".as_ref(), loader.as_ref()])?;
         // Unlike a RUNPATH, an RPATH also serves the libraries that the program loads.
-        patchelf.arg("--set-interpreter").arg(&loader).args(["--force-rpath", "--set-rpath"]);
-        patchelf.arg(&search).arg(root.join("usr/bin").join(name)).read()?;
+        patch(&["--force-rpath".as_ref(), "--set-rpath".as_ref(), &search])?;
+        patch(&["--add-needed".as_ref(), ALLOCATOR.1.as_ref()])?;
     }
     Ok(())
 }

@@ -33,6 +33,10 @@ opt-level = 1
 
 const BUILD_STD: &str = "-Zbuild-std=std,test,proc_macro,panic_unwind,panic_abort";
 
+/// The crates that std uses only to name a backtrace's frames, which goes unchecked.
+const FOR_SYMBOLISER: [&str; 6] =
+    ["addr2line", "adler2", "gimli", "memchr", "miniz_oxide", "object"];
+
 /// Carries the compiler and the plugin to [`compile_crate`].
 const TOOLS_VARIABLE: &str = "BSAN_SYSROOT_TOOLS";
 
@@ -50,6 +54,7 @@ pub fn key(rust: &Rust, plugin: &Plugin, plugin_key: &str) -> String {
         flags,
         MANIFEST,
         BUILD_STD,
+        FOR_SYMBOLISER,
         shared_std::FLAGS,
     ));
     if plugin.scope == Paths::default() { key } else { key + "-no-retags" }
@@ -104,6 +109,9 @@ pub fn compile_crate(args: Vec<OsString>) -> Result<ExitCode> {
     if args.has("--target") && !args.has("--print") {
         adapt(&mut args);
         plugin.configure_rustc(&mut rustc, None)?;
+        if args.last("--crate-name").is_some_and(|name| FOR_SYMBOLISER.contains(&name)) {
+            rustc.env(Plugin::FOR_SYMBOLISER, "1");
+        }
     }
     Ok(exit_code(args.run(&mut rustc)?))
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 
 use super::joined;
 use crate::flags;
-use crate::kit::{Kit, role};
+use crate::kit::{Kit, Plugin, role};
 use crate::process::Run;
 use crate::setup::runtime::{Linked, NEEDS_SHARED_LIBC};
 
@@ -49,6 +49,7 @@ pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCod
     let job = Job::of(&args);
     let mut clang = Command::new(kit.llvm.tool(language.pick("clang", "clang++")));
     kit.plugin.configure(&mut clang);
+    Plugin::choose_effort(&mut clang, job.optimised);
 
     // What comes before the user's arguments yields to them.
     let mut before = vec![OsString::from("-Wno-unknown-warning-option")];

@@ -81,6 +81,7 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
         incremental::keep_in(&folder, &mut args, &kit.compile_key);
     }
     kit.plugin.configure_rustc(&mut rustc, args.last("--crate-name"))?;
+    Plugin::choose_effort(&mut rustc, args.last("-Copt-level") != Some(flags::LOWEST_OPT_LEVEL));
     use_sysroot(&mut args, kit);
     use_harness(&mut args, kit);
     crate::fuzz::add_rustc_flags(&mut args, linked == Some(Linked::Executable));

@@ -8,7 +8,12 @@ use crate::mark::cells::Layouts;
 use crate::markers::UNCHECKED;
 
 impl Shapes {
-    pub(super) fn function(&mut self, module: Module, number: usize, layouts: &mut Layouts) -> Value {
+    pub(super) fn function(
+        &mut self,
+        module: Module,
+        number: usize,
+        layouts: &mut Layouts,
+    ) -> Value {
         if let Some(function) = self.all[number].1 {
             return function;
         }
@@ -29,32 +34,47 @@ impl Shapes {
                     block
                 };
                 let default = block_for(&[]);
-                let cases: Vec<_> = arms.iter().map(|(value, steps)| (*value, block_for(steps))).collect();
+                let cases: Vec<_> =
+                    arms.iter().map(|(value, steps)| (*value, block_for(steps))).collect();
                 builder.switch(variant, default, &cases);
             }
         }
         function
     }
 
-    fn finish(&mut self, builder: &Builder, function: Value, steps: &[Step], layouts: &mut Layouts) {
+    fn finish(
+        &mut self,
+        builder: &Builder,
+        function: Value,
+        steps: &[Step],
+        layouts: &mut Layouts,
+    ) {
         let module = builder.module;
-        let [place, site, shared_flags, frame] = function.parameters().collect::<Vec<_>>()[..] else {
+        let [place, site, shared_flags, frame] = function.parameters().collect::<Vec<_>>()[..]
+        else {
             unreachable!("it has four parameters")
         };
         for step in steps {
             match *step {
                 Step::Retag { offset, size, flags, ranges } => {
                     let flags = builder.binary(Opcode::LLVMOr, shared_flags, module.word(flags));
-                    let (address, cells) = (builder.offset(place, offset as u64), layouts.of_ranges(ranges, false));
+                    let (address, cells) =
+                        (builder.offset(place, offset as u64), layouts.of_ranges(ranges, false));
                     let arguments = [address, site, flags, frame, size, cells];
-                    builder.call_named("__bsan_retag_stored", module.void(), &arguments, |function| {
-                        function.add(Position::Function, "nounwind");
-                        function.add(Position::Function, "nonlazybind");
-                    });
+                    builder.call_named(
+                        "__bsan_retag_stored",
+                        module.void(),
+                        &arguments,
+                        |function| {
+                            function.add(Position::Function, "nounwind");
+                            function.add(Position::Function, "nonlazybind");
+                        },
+                    );
                 }
                 Step::Nested { offset, shape } => {
                     let inner = self.function(module, shape, layouts);
-                    let arguments = [builder.offset(place, offset as u64), site, shared_flags, frame];
+                    let arguments =
+                        [builder.offset(place, offset as u64), site, shared_flags, frame];
                     builder.call_with_type(inner.value_type(), inner, &arguments);
                 }
             }
@@ -70,13 +90,14 @@ fn compute(builder: &Builder, tag: Value, operations: &[Operation]) -> Value {
             Operand::Constant(constant) => constant,
             Operand::Result(index) => results[index],
         };
-        let result = match (operands.iter().map(value_of).collect::<Vec<_>>().as_slice(), *predicate) {
-            (&[only], _) => builder.cast(*opcode, only, *ty),
-            (&[left, right], Some(predicate)) => builder.compare(predicate, left, right),
-            (&[left, right], None) => builder.binary(*opcode, left, right),
-            (&[condition, yes, no], _) => builder.select(condition, yes, no),
-            _ => unreachable!("only such operations are described"),
-        };
+        let result =
+            match (operands.iter().map(value_of).collect::<Vec<_>>().as_slice(), *predicate) {
+                (&[only], _) => builder.cast(*opcode, only, *ty),
+                (&[left, right], Some(predicate)) => builder.compare(predicate, left, right),
+                (&[left, right], None) => builder.binary(*opcode, left, right),
+                (&[condition, yes, no], _) => builder.select(condition, yes, no),
+                _ => unreachable!("only such operations are described"),
+            };
         results.push(result);
     }
     results[operations.len()]

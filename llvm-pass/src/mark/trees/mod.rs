@@ -21,15 +21,27 @@ const MIN_RETAGS: usize = 4;
 /// What is done at some offset from the start of a value.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Step {
-    Retag { offset: i64, size: Value, flags: u64, ranges: Value },
+    Retag {
+        offset: i64,
+        size: Value,
+        flags: u64,
+        ranges: Value,
+    },
     /// The shape with this number.
-    Nested { offset: i64, shape: usize },
+    Nested {
+        offset: i64,
+        shape: usize,
+    },
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Shape {
     /// It loads a tag of some type from its start, and computes the variant with the operations.
-    Choice { tag: Type, operations: Vec<Operation>, arms: Vec<(Value, Vec<Step>)> },
+    Choice {
+        tag: Type,
+        operations: Vec<Operation>,
+        arms: Vec<(Value, Vec<Step>)>,
+    },
     Sequence(Vec<Step>),
 }
 
@@ -80,7 +92,7 @@ impl Shapes {
     pub fn outline(&mut self, function: Value, layouts: &mut Layouts) -> HashSet<Value> {
         let mut unchecked = HashSet::new();
         for run in Parser::new(function.module(), self).runs(function) {
-            if run.retags < crate::expand::knob("X_TREE", MIN_RETAGS) {
+            if run.retags < MIN_RETAGS {
                 unchecked.extend(run.helpers);
             } else {
                 self.replace(function.module(), run, layouts);
@@ -97,11 +109,13 @@ impl Shapes {
         };
         let builder = Builder::before(parts[0]);
         let flags = module.int(8).constant(if is_protected { RetagInfo::PROTECTED } else { 0 });
-        let arguments = [builder.offset(base, offset as u64), self.function(module, shape, layouts), flags];
+        let arguments =
+            [builder.offset(base, offset as u64), self.function(module, shape, layouts), flags];
         builder.call_named(IN_TREE, module.void(), &arguments, |_| {});
         for part in parts {
             if part.is(Opcode::LLVMSwitch) {
-                Builder::before(part).jump(part.block().successors().next().expect("it has a default"));
+                Builder::before(part)
+                    .jump(part.block().successors().next().expect("it has a default"));
             }
             part.erase();
         }

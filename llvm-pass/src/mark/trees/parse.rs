@@ -30,7 +30,8 @@ pub struct Parser<'a> {
 /// It has no effect, and reads no memory.
 fn is_idle(at: Value) -> bool {
     use Opcode::*;
-    let computes = [LLVMPtrToInt, LLVMZExt, LLVMSExt, LLVMTrunc, LLVMAdd, LLVMSub, LLVMICmp, LLVMSelect];
+    let computes =
+        [LLVMPtrToInt, LLVMZExt, LLVMSExt, LLVMTrunc, LLVMAdd, LLVMSub, LLVMICmp, LLVMSelect];
     at.opcode().is_some_and(|opcode| opcode == LLVMGetElementPtr || computes.contains(&opcode))
         || at.calls_intrinsic("assume")
 }
@@ -91,20 +92,24 @@ impl<'a> Parser<'a> {
                 _ => None,
             };
             // An argument's retags may be followed by those of the first statement.
-            let is_alike = |(_, part): &(Step, Run)| run.retags == 0 || part.is_protected == run.is_protected;
+            let is_alike =
+                |(_, part): &(Step, Run)| run.retags == 0 || part.is_protected == run.is_protected;
             let Some((step, part)) = found.filter(is_alike) else { return start };
             run.helpers.extend(helpers);
             run.absorb(part);
             run.steps.push(step);
             run.parts.push(at);
-            start = at.next().unwrap_or_else(|| default_of(at).instructions().next().expect("it is not empty"));
+            start = at
+                .next()
+                .unwrap_or_else(|| default_of(at).instructions().next().expect("it is not empty"));
         }
     }
 
     /// Outside any variant, debug information may know more of a retag than its call says.
     fn retag(&self, base: Value, call: Value, is_outermost: bool) -> Option<(Step, Run)> {
         let (own, offset) = self.module.base_and_offset(call.operand(0));
-        let (size, flags, ranges) = (call.operand(1), call.operand(2).integer()? as u64, call.operand(3));
+        let (size, flags, ranges) =
+            (call.operand(1), call.operand(2).integer()? as u64, call.operand(3));
         let is_complete = !is_outermost || (!size.is_zero() && ranges.is_zero());
         let is_protected = RetagInfo(flags).has(RetagInfo::PROTECTED);
         let step = Step::Retag { offset, size, flags: flags & !RetagInfo::PROTECTED, ranges };
@@ -154,8 +159,12 @@ impl Step {
 /// The load that a switch's value is computed from.
 fn tag_of(switch: Value) -> Option<Value> {
     let source = |value: &Value| value.operands().find(|operand| !operand.is_constant());
-    let mut chain = std::iter::successors(Some(switch.operand(0)), |value| is_idle(*value).then(|| source(value))?);
-    chain.find(|value| !is_idle(*value)).filter(|load| load.is(Opcode::LLVMLoad) && load.block() == switch.block())
+    let mut chain = std::iter::successors(Some(switch.operand(0)), |value| {
+        is_idle(*value).then(|| source(value))?
+    });
+    chain
+        .find(|value| !is_idle(*value))
+        .filter(|load| load.is(Opcode::LLVMLoad) && load.block() == switch.block())
 }
 
 fn is_dead(value: Value) -> bool {
@@ -167,7 +176,11 @@ fn default_of(switch: Value) -> Block {
 }
 
 /// Lists how a value follows from the first of `results`.
-fn describe(value: Value, results: &mut Vec<Value>, operations: &mut Vec<Operation>) -> Option<Operand> {
+fn describe(
+    value: Value,
+    results: &mut Vec<Value>,
+    operations: &mut Vec<Operation>,
+) -> Option<Operand> {
     if value.is_constant() {
         return Some(Operand::Constant(value));
     }
@@ -175,7 +188,11 @@ fn describe(value: Value, results: &mut Vec<Value>, operations: &mut Vec<Operati
         let opcode = value.opcode().filter(|_| is_idle(value) && value.ty().is_integer())?;
         let operands = value.operands().map(|operand| describe(operand, results, operations));
         let operands = operands.collect::<Option<_>>()?;
-        operations.push(Operation { kind: Kind(opcode, value.predicate()), ty: value.ty(), operands });
+        operations.push(Operation {
+            kind: Kind(opcode, value.predicate()),
+            ty: value.ty(),
+            operands,
+        });
         results.push(value);
     }
     results.iter().position(|&result| result == value).map(Operand::Result)
