@@ -12,11 +12,11 @@ use anyhow::{Context, Result};
 use toml::{Table, Value};
 use walkdir::WalkDir;
 
-/// Each embedded package: its constant's name, its name and its folder.
-const PARTS: [(&str, &str, &str); 3] = [
-    ("PLUGIN", "bsan-pass", "llvm-pass"),
-    ("WRAPPER", "bsan-wrapper", "runtime-wrapper"),
-    ("CORE", "bsan-core", "runtime-core"),
+/// Each embedded package: its constant's name, its name, its folder and its profile.
+const PARTS: [(&str, &str, &str, &str); 3] = [
+    ("PLUGIN", "bsan-pass", "llvm-pass", "plugin"),
+    ("WRAPPER", "bsan-wrapper", "runtime-wrapper", "runtime"),
+    ("CORE", "bsan-core", "runtime-core", "runtime"),
 ];
 
 /// Paths from the workspace's root, with their contents.
@@ -31,23 +31,22 @@ fn main() -> Result<()> {
     let lock: Table = lock_text.parse()?;
 
     let mut code = String::new();
-    for (constant, package, folder) in PARTS {
+    for (constant, package, folder, profile) in PARTS {
         let mut files = package_files(root, "abi")?;
         files.extend(package_files(root, folder)?);
         let versions = dependency_versions(&lock, package, &files)?;
-        let key = key::of(&(&files, versions, workspace["profile"]["runtime"].to_string()));
+        let key = key::of(&(&files, versions, workspace["profile"][profile].to_string()));
 
         let mut manifest = workspace.clone();
         manifest["workspace"]["members"] = vec!["abi", folder].into();
         manifest["workspace"].as_table_mut().context("no [workspace]")?.remove("default-members");
-        manifest["profile"].as_table_mut().context("no [profile]")?.remove("dev");
         // The others name packages that are not there, which cargo would warn of.
-        manifest["profile"].as_table_mut().context("no [profile]")?.retain(|it, _| it == "runtime");
+        manifest["profile"].as_table_mut().context("no [profile]")?.retain(|it, _| it == profile);
         files.push(("Cargo.toml".into(), manifest.to_string().into()));
         files.push(("Cargo.lock".into(), lock_text.clone().into()));
 
         write!(code, "pub const {constant}: Part = Part {{ package: {package:?}, key: {key:?}, ")?;
-        code += "files: &[\n";
+        writeln!(code, "profile: {profile:?}, files: &[")?;
         for (path, contents) in files {
             let copy = out.join(package).join(&path);
             fs::create_dir_all(copy.parent().context("a file has a folder")?)?;

@@ -25,6 +25,9 @@ use crate::ir::Value;
 
 /// Returns whether LLVM's own passes may now find more to do.
 pub fn run(function: Value) -> bool {
+    if !crate::mark::is_checked(function) {
+        return false;
+    }
     let mut changed = tidy::fold_markers(function);
     let mut flow = flow::Flow::new(function);
     let mut pointers = pointers::Pointers::new(function.module());
@@ -34,7 +37,7 @@ pub fn run(function: Value) -> bool {
     tidy::remove_idle_scopes(&mut flow, &mut pointers);
     // Another definition may take the place of any other function.
     let is_final = function.is_local() || crate::names::is_rust_symbol(function);
-    if !changed && is_final && crate::mark::is_checked(function) {
+    if !changed && is_final {
         family::summarise(&flow);
         effects::summarise(&flow, &mut pointers);
     }

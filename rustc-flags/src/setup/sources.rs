@@ -17,6 +17,7 @@ pub struct Part {
     pub package: &'static str,
     /// A hash of what it is built from.
     pub key: &'static str,
+    profile: &'static str,
     files: &'static [(&'static str, &'static [u8])],
 }
 
@@ -36,11 +37,11 @@ impl Part {
         let workspace = cache.path("build", self.package);
         self.write_out(&workspace)?;
         let mut cargo = host::cargo_build(&workspace)?;
-        cargo.args(["--profile=runtime", "--package", self.package]);
+        cargo.args(["--profile", self.profile, "--package", self.package]);
         // Another job of the set-up may be writing to the same terminal.
         cargo.env("CARGO_TERM_PROGRESS_WHEN", "never");
         cargo.envs(environment.iter().cloned()).run()?;
-        let product = workspace.join("target").join(TARGET).join("runtime").join(product);
+        let product = workspace.join("target").join(TARGET).join(self.profile).join(product);
         fs::copy(&product, to).with_context(|| format!("cannot copy {}", product.display()))?;
         Ok(())
     }
