@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 
 use crate::ir::{Block, Position, Value};
+use crate::names;
 
 /// A longer function is neither optimised nor inlined into.
 const MAX_OPTIMISED: usize = 5000;
@@ -91,13 +92,12 @@ fn is_open(at: Value) -> bool {
 
 fn is_worth_a_copy(callee: Value, size: usize, heat: Heat) -> bool {
     let is_called_at_most = |times| callee.users().nth(times).is_none();
-    size <= crate::expand::knob("X_SMALL", SMALL)
+    // It is retags that inlining saves, and C makes none.
+    let may_save_nodes = || names::is_rust_symbol(callee);
+    size <= SMALL
         || match heat {
             Heat::InLoop => true,
-            Heat::Ordinary => {
-                is_generous()
-                    || is_called_at_most(crate::expand::knob("X_TOTAL", MAX_COPIED) / size)
-            }
+            Heat::Ordinary => is_generous() || (may_save_nodes() && is_called_at_most(MAX_COPIED / size)),
             Heat::Failing => callee.is_local() && is_called_at_most(1) && size <= MAX_COPIED,
         }
 }

@@ -71,10 +71,12 @@ extern "C" fn bsan_early_pipeline() -> *const c_char {
     if simplify { WITH_SIMPLIFY } else { WITHOUT_SIMPLIFY }.as_ptr()
 }
 
-/// What `-passes=bsan` runs in place of LLVM's own optimiser, which would double the time of a build.
+/// Tidies up after lowering. Under rustc it takes the place of LLVM's own optimiser, which would double
+/// the time of a build. clang runs its own afterwards, on the functions that are left to it.
 #[unsafe(no_mangle)]
 extern "C" fn bsan_middle_pipeline() -> *const c_char {
-    c"function(lower-constant-intrinsics,sroa<modify-cfg>,early-cse,simplifycfg,sink)".as_ptr()
+    c"function(lower-constant-intrinsics,sroa<modify-cfg>,early-cse,simplifycfg,sink),bsan-effort"
+        .as_ptr()
 }
 
 /// `sancov-module` does nothing unless LLVM's `-sanitizer-coverage-level` is set, as it is for fuzzing.
@@ -101,6 +103,9 @@ unsafe extern "C" fn bsan_stage(name: *const c_char) -> Option<extern "C" fn(LLV
     extern "C" fn lower(module: LLVMModuleRef) {
         lower::run(Module::new(module));
     }
+    extern "C" fn effort(module: LLVMModuleRef) {
+        expand::choose_effort(Module::new(module));
+    }
     extern "C" fn expand(module: LLVMModuleRef) {
         expand::run(Module::new(module));
     }
@@ -109,6 +114,7 @@ unsafe extern "C" fn bsan_stage(name: *const c_char) -> Option<extern "C" fn(LLV
         b"bsan-mark" => Some(mark),
         b"bsan-defer" => Some(defer),
         b"bsan-lower" => Some(lower),
+        b"bsan-effort" => Some(effort),
         b"bsan-expand" => Some(expand),
         _ => None,
     }

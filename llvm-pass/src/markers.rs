@@ -174,12 +174,9 @@ impl Marker {
         builder.call_named(NAMES[self as usize].1, result, arguments, |function| {
             function.add(Position::Function, "nounwind");
             function.add(Position::Function, "nocallback");
-            // Markers would otherwise keep the inliner from the small functions that matter most.
-            function.add_text(
-                Position::Function,
-                "call-inline-cost",
-                &std::env::var("X_COST").unwrap_or("3".into()),
-            );
+            // At the price of real calls, markers would keep the inliner from the small functions that
+            // matter most. LLVM's price of an instruction is 5.
+            function.add_text(Position::Function, "call-inline-cost", "3");
             if self == Self::Assign {
                 function.add_number(Position::Function, "memory", 0);
                 function.add(Position::Function, "willreturn");

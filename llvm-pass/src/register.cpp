@@ -78,8 +78,9 @@ extern "C" void bsan_register(PassBuilder &builder) {
     add(simplify.cleanup, bsan_cleanup_pipeline());
     return passes.addPass(std::move(simplify)), true;
   });
-  builder.registerPipelineStartEPCallback(
-      [add](ModulePassManager &passes, auto) { add(passes, bsan_early_pipeline()); });
+  builder.registerPipelineStartEPCallback([add](ModulePassManager &passes, auto) {
+    add(passes, bsan_early_pipeline()), add(passes, bsan_middle_pipeline());
+  });
   builder.registerOptimizerLastEPCallback(
       [add](ModulePassManager &passes, auto, auto) { add(passes, bsan_late_pipeline()); });
 }

@@ -14,7 +14,7 @@ define available_externally i32 @atoi(ptr %text) noinline {
 
 ; CHECK-LABEL: define i32 @caller(
 ; CHECK: call void @assign(
-; CHECK: call void @__bsan_forget(
+; CHECK: @__bsan_fast_forget_unless(
 ; CHECK: call i32 @__bsan_libc_atoi(
 define i32 @caller(ptr %place, ptr %value) {
   call void @assign(ptr %place, ptr %value)
@@ -28,7 +28,7 @@ define weak void @hook(ptr %place) noinline {
 
 ; CHECK-LABEL: define void @calls_weak(
 ; CHECK: call void @hook(
-; CHECK: call void @__bsan_forget(
+; CHECK: @__bsan_fast_forget_unless(
 define void @calls_weak(ptr %place) {
   call void @hook(ptr %place)
   ret void

@@ -49,7 +49,7 @@ define ptr @swaps_atomically(ptr %place, ptr %new) {
 ; CHECK: call void @external(
 ; CHECK: @bsan.fast.forget_unless(
 ; CHECK: @__bsan_slot_end(
-; CHECK: @bsan.fast.clear_local(
+; CHECK: @bsan.fast.clear_at(
 define void @lends_slot() {
   %x = alloca [16 x i8], align 8
   call void @external(ptr %x)

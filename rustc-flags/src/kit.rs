@@ -58,7 +58,7 @@ impl Plugin {
         Ok(())
     }
 
-    /// Tells the plugin whether the user's own flags ask for fast code, rather than a quick build.
+    /// Tells the plugin whether fast code matters more than a quick build.
     pub fn choose_effort(compiler: &mut Command, is_optimised: bool) {
         compiler.env("BSAN_OPTIMISED", if is_optimised { "1" } else { "0" });
     }

@@ -1,20 +1,20 @@
-//! The last stage: supplies the bodies of the fast paths, and decides how much each function's code is
-//! worth to the back end.
+//! The last stage: decides how much each function's code is worth, and supplies the fast paths.
 //!
-//! | Where | Fast paths | Code generator |
-//! |---|---|---|
-//! | A small loop | Inlined | LLVM's usual one |
-//! | Elsewhere in a function with such a loop, or in a short one | Called if they branch, with a convention that spares the registers | The usual one |
-//! | Any other function | Called | The quick one |
+//! | Where | Fast paths |
+//! |---|---|
+//! | A [small loop](loops) | Inlined |
+//! | Elsewhere in a function that gets the [quick] code generator | Called |
+//! | Elsewhere in any other | Called if they branch, with a convention that spares the registers |
 
 mod loops;
 mod quick;
+mod slots;
 mod source;
 
 use hashbrown::HashMap;
 
+use crate::mark;
 use crate::ir::{Block, Builder, Linkage, Module, Position, Value};
-use crate::{budget, names};
 
 pub const PREFIX: &str = "bsan.fast.";
 /// Reports leave out frames whose names start like this.
@@ -25,12 +25,8 @@ const TRIVIAL: [&str; 6] = ["shadow", "frame_origin", "store_at", "erase_at", "r
 /// The others that have no branch.
 const STRAIGHT: [&str; 5] = ["load", "load_at", "clear_at", "copy_at", "within"];
 
-/// How many fast paths are inlined in one function.
-const MAX_INLINED: usize = 64;
-/// A function gets the quick code generator if it has more instructions than this, and this many more for
-/// each that is in a small loop.
-const SHORT: usize = 30;
-const COLD_FOR_EACH_HOT: usize = 6;
+/// On a call of a fast path: it is to be inlined.
+const HOT: &str = "bsan-hot";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Convention {
@@ -43,18 +39,14 @@ fn is_fast_path(function: Value) -> bool {
     function.name().starts_with(PREFIX)
 }
 
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
-
 pub fn run(module: Module) {
     let functions = module.functions();
     if !functions.iter().copied().any(is_fast_path) {
         return;
     }
-    let (mut outlined, is_rust) = (Outlined::default(), names::is_rust(module));
-    for function in functions.into_iter().filter(|&it| crate::mark::is_checked(it)) {
-        choose_effort(function, is_rust, &mut outlined);
+    let mut outlined = Outlined::default();
+    for function in functions.into_iter().filter(|&it| mark::is_checked(it)) {
+        outline_cold_paths(function, &mut outlined);
     }
     module.link(&source::text());
     for function in module.functions().into_iter().filter(|&function| is_fast_path(function)) {
@@ -63,32 +55,27 @@ pub fn run(module: Module) {
     }
 }
 
-fn choose_effort(function: Value, is_rust: bool, outlined: &mut Outlined) {
-    let blocks = function.reverse_postorder();
-    let is_fast_call = |at: &Value| {
-        at.is_call()
-            && at.callee().name().strip_prefix(PREFIX).is_some_and(|it| !TRIVIAL.contains(&it))
-    };
-    let calls: HashMap<Block, Vec<Value>> = blocks
-        .iter()
-        .map(|&block| (block, block.instructions().filter(is_fast_call).collect()))
-        .collect();
-    // C has few functions for its length, and spends its time in their loops rather than in the runtime.
-    let is_thrifty = !budget::is_generous() && (is_rust || function.looping_blocks().is_empty());
-    let allowance = if is_thrifty { knob("X_INL", MAX_INLINED) } else { usize::MAX };
-    let hot = loops::small_loops(&blocks, |block| calls[&block].len(), allowance);
-    let in_loops = hot.iter().flat_map(|block| block.instructions()).count();
-    let is_mostly_cold =
-        function.size() > knob("X_SHORT", SHORT) + in_loops * knob("X_SHARE", COLD_FOR_EACH_HOT);
-    let is_quick = ((is_thrifty && is_mostly_cold) || !function.may_be_optimised())
-        && quick::request(function);
-    for block in blocks.iter().filter(|block| !hot.contains(*block)) {
-        for &call in &calls[block] {
-            if is_quick {
-                outlined.redirect(call, Convention::C);
-            } else if !STRAIGHT.contains(&&call.callee().name()[PREFIX.len()..]) {
-                outlined.redirect(call, Convention::Preserving);
-            }
+fn needs_choice(at: Value) -> bool {
+    let name = at.is_call().then(|| at.callee().name_after(PREFIX)).flatten();
+    name.is_some_and(|name| !TRIVIAL.iter().any(|trivial| trivial.as_bytes() == name))
+}
+
+/// Decides where the code is worth inlining, and which functions get the quick code generator.
+pub fn choose_effort(module: Module) {
+    let functions: Vec<Value> = module.functions().into_iter().filter(|&it| mark::is_checked(it)).collect();
+    let paths = |block: Block| block.instructions().filter(|&at| needs_choice(at));
+    let hot = loops::hot_blocks(&functions, |block| paths(block).count());
+    hot.iter().copied().flat_map(paths).for_each(|call| call.add(Position::Function, HOT));
+    functions.into_iter().for_each(|function| quick::consider(function, &hot));
+}
+
+fn outline_cold_paths(function: Value, outlined: &mut Outlined) {
+    let is_cold = |&at: &Value| needs_choice(at) && !at.has(Position::Function, HOT);
+    for call in function.blocks().flat_map(Block::instructions).filter(is_cold) {
+        if !function.may_be_optimised() {
+            outlined.redirect(call, Convention::C);
+        } else if !STRAIGHT.contains(&&call.callee().name()[PREFIX.len()..]) {
+            outlined.redirect(call, Convention::Preserving);
         }
     }
 }

@@ -1,101 +1,54 @@
-//! Prepares a function for LLVM's quick code generator.
+//! Picks the functions for LLVM's quick code generator, which takes less than half the time.
+//!
+//! Checked code spends most of its time in the runtime, so the quality of the rest shows only in loops.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 
+use super::slots;
 use crate::ir::{Block, Opcode, Position, Value};
+use crate::{budget, names};
 
+/// A function keeps the usual code generator up to this many instructions, and so many more for each one
+/// in a small loop.
+const SHORT: usize = 30;
+const FOR_EACH_HOT: usize = 6;
 /// Fewer instructions than this are not worth a block of their own.
 const MIN_SPLIT: usize = 6;
 
-/// Returns whether the function can have it.
-pub fn request(function: Value) -> bool {
-    let instructions = function.instructions();
-    // After a `longjmp`, the markers do not say which slots are in use.
-    let returns_twice =
-        |at: &Value| at.is_call() && at.call_has(Position::Function, "returns_twice");
-    if function.may_be_optimised() {
-        if !function.has(Position::Function, "noinline") || instructions.iter().any(returns_twice) {
-            return false;
-        }
-        share_slots(function, &instructions);
+pub fn consider(function: Value, hot: &HashSet<Block>) {
+    if function.may_be_optimised() && !budget::is_generous() && is_cold(function, hot) {
+        slots::share(function);
         function.forbid_optimisation();
     }
-    // It cannot select these, and would leave the rest of their blocks to the usual one too.
-    let ends: Vec<Value> = function.blocks().map(Block::terminator).collect();
-    for end in ends.into_iter().filter(|at| at.is(Opcode::LLVMInvoke) || at.is(Opcode::LLVMSwitch))
-    {
+    if !function.may_be_optimised() {
+        isolate_terminators(function);
+    }
+}
+
+fn is_cold(function: Value, hot: &HashSet<Block>) -> bool {
+    let instructions = function.instructions();
+    let in_loops = instructions.iter().filter(|at| hot.contains(&at.block())).count();
+    // After a `longjmp`, the markers do not say which slots are in use.
+    let returns_twice = |at: &Value| at.is_call() && at.call_has(Position::Function, "returns_twice");
+    function.has(Position::Function, "noinline")
+        && !instructions.iter().any(returns_twice)
+        && instructions.len() > SHORT + FOR_EACH_HOT * in_loops
+        // C makes no retags, and writes out in one long loop what Rust leaves to calls.
+        && (names::is_rust(function.module()) || !is_mostly_loops(function))
+}
+
+fn is_mostly_loops(function: Value) -> bool {
+    let in_loops = function.looping_blocks().into_iter().flat_map(Block::instructions).count();
+    in_loops * 3 > function.size() * 2
+}
+
+/// It cannot select these, and would leave the rest of their blocks to the usual one too.
+fn isolate_terminators(function: Value) {
+    let is_hard = |end: &Value| end.is(Opcode::LLVMInvoke) || end.is(Opcode::LLVMSwitch);
+    for end in function.blocks().map(Block::terminator).filter(is_hard).collect::<Vec<_>>() {
         let earlier = std::iter::successors(Some(end), |at| at.previous()).nth(MIN_SPLIT);
         if earlier.is_some_and(|at| !at.is_phi()) {
             end.start_block();
         }
     }
-    true
-}
-
-/// Gives one place to slots whose lives do not overlap. Only the usual code generator does so itself,
-/// and without that a frame would hold the variables of all its inlined calls at once.
-fn share_slots(function: Value, instructions: &[Value]) {
-    let module = function.module();
-    let conflicts = conflicts(function);
-    let slots = instructions.iter().filter(|slot| conflicts.contains_key(*slot));
-    let mut slots: Vec<(u64, Value)> =
-        slots.filter_map(|&slot| Some((module.fixed_size(slot)?, slot))).collect();
-    slots.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
-    // Each place is its first slot, which is the largest.
-    let mut places: Vec<Vec<Value>> = Vec::new();
-    for (_, slot) in slots {
-        let overlaps =
-            |other: &Value| conflicts[&slot].contains(other) || conflicts[other].contains(&slot);
-        match places.iter_mut().find(|members| !members.iter().any(overlaps)) {
-            Some(members) => members.push(slot),
-            None => places.push(vec![slot]),
-        }
-    }
-    for members in places.iter().filter(|members| members.len() > 1) {
-        let frame = crate::ir::Builder::before(function.entry().start());
-        let size = module.fixed_size(members[0]).expect("only such slots were listed");
-        let alignment = members.iter().fold(1, |most, slot| slot.alignment().max(most));
-        let place = frame.alloca(module.int(8).array(size)).aligned(alignment);
-        for &slot in members {
-            let marks: Vec<Value> =
-                slot.users().filter(|user| user.calls_intrinsic("lifetime")).collect();
-            marks.into_iter().for_each(Value::erase);
-            slot.replace_with(place);
-            slot.erase();
-        }
-    }
-}
-
-/// For each slot whose life has a start, the slots that may be live there.
-fn conflicts(function: Value) -> HashMap<Value, HashSet<Value>> {
-    let order = function.reverse_postorder();
-    let marks_of = |block: &Block| {
-        let marks = block.instructions().filter(|at| at.calls_intrinsic("lifetime"));
-        marks.map(|at| (at.operand(0), at.calls_intrinsic("lifetime.start"))).collect()
-    };
-    let marks: Vec<Vec<(Value, bool)>> = order.iter().map(marks_of).collect();
-    let numbers: HashMap<Block, usize> = order.iter().copied().zip(0..).collect();
-    let mut live_in: Vec<HashSet<Value>> = vec![HashSet::new(); order.len()];
-    let mut conflicts: HashMap<Value, HashSet<Value>> = HashMap::new();
-    let mut pending: std::collections::BTreeSet<usize> = (0..order.len()).collect();
-    while let Some(block) = pending.pop_first() {
-        let mut live = live_in[block].clone();
-        for &(slot, starts) in &marks[block] {
-            if starts {
-                conflicts.entry(slot).or_default().extend(&live);
-                live.insert(slot);
-            } else {
-                live.remove(&slot);
-            }
-        }
-        // Nothing starts in a block that only gives up, and many lives run into it.
-        let matters =
-            |&next: &usize| !marks[next].is_empty() || order[next].successors().next().is_some();
-        for next in order[block].successors().map(|next| numbers[&next]).filter(matters) {
-            let count = live_in[next].len();
-            live_in[next].extend(&live);
-            pending.extend((live_in[next].len() > count).then_some(next));
-        }
-    }
-    conflicts
 }

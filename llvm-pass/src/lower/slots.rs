@@ -153,6 +153,8 @@ impl Lowering<'_> {
                 self.module.pointer(),
                 &[],
             );
+            // The runtime ends these slots at the call.
+            self.call_site.is_read = true;
             for exit in exits {
                 let no_protectors = self.module.int(32).constant(u32::MAX.into());
                 self.abandon_stack(&Builder::before(exit), no_protectors, stack);

@@ -19,15 +19,18 @@ pub fn announce(cargo: &mut Command, subcommand: &str) {
     };
 }
 
-/// Divides an incremental crate into units, so that an edit compiles few of them.
-///
-/// A program that is built for its own sake stays whole. Generic code is instantiated there, and
-/// is slower if the pass cannot inline it.
+/// Whether it is a program that is built for its own sake. Generic code is instantiated there, and
+/// it may run for much longer than a test.
+pub fn is_program(args: &Args) -> bool {
+    let is_binary = args.lists("--crate-type", "bin") || !args.has("--crate-type");
+    is_binary && !args.has("--test") && env::var_os(TESTS_VARIABLE).is_none()
+}
+
+/// Divides an incremental crate into units, so that an edit compiles few of them. A program stays
+/// whole, since the pass cannot inline across units.
 pub fn choose_units(args: &mut Args) {
-    let is_program = args.lists("--crate-type", "bin") || !args.has("--crate-type");
-    let stays_whole = is_program && !args.has("--test") && env::var_os(TESTS_VARIABLE).is_none();
     let is_settled = args.has("-Ccodegen-units") || args.emits_one_file();
-    if args.has("-Cincremental") && !stays_whole && !is_settled {
+    if args.has("-Cincremental") && !is_program(args) && !is_settled {
         args.push(format!("-Ccodegen-units={UNITS}"));
     }
 }

@@ -81,7 +81,7 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
         incremental::keep_in(&folder, &mut args, &kit.compile_key);
     }
     kit.plugin.configure_rustc(&mut rustc, args.last("--crate-name"))?;
-    Plugin::choose_effort(&mut rustc, args.last("-Copt-level") != Some(flags::LOWEST_OPT_LEVEL));
+    Plugin::choose_effort(&mut rustc, is_built_for_speed(&args));
     use_sysroot(&mut args, kit);
     use_harness(&mut args, kit);
     crate::fuzz::add_rustc_flags(&mut args, linked == Some(Linked::Executable));
@@ -159,6 +159,12 @@ pub fn instrument(args: &mut Args) {
     args.remove("-Cincremental");
     flags::RUSTC.iter().for_each(|flag| args.push(*flag));
     args.push(format!("-Zllvm-plugins={}", Plugin::FILE));
+}
+
+/// For a command line that has been instrumented. Only cargo can tell a program from a doctest.
+fn is_built_for_speed(args: &Args) -> bool {
+    args.last("-Copt-level") != Some(flags::LOWEST_OPT_LEVEL)
+        || (incremental::is_program(args) && env::var_os("CARGO_BIN_NAME").is_some())
 }
 
 fn linked_output(args: &Args) -> Option<Linked> {
