@@ -97,7 +97,9 @@ fn is_worth_a_copy(callee: Value, size: usize, heat: Heat) -> bool {
     size <= SMALL
         || match heat {
             Heat::InLoop => true,
-            Heat::Ordinary => is_generous() || (may_save_nodes() && is_called_at_most(MAX_COPIED / size)),
+            Heat::Ordinary => {
+                is_generous() || (may_save_nodes() && is_called_at_most(MAX_COPIED / size))
+            }
             Heat::Failing => callee.is_local() && is_called_at_most(1) && size <= MAX_COPIED,
         }
 }

@@ -13,8 +13,8 @@ mod source;
 
 use hashbrown::HashMap;
 
-use crate::mark;
 use crate::ir::{Block, Builder, Linkage, Module, Position, Value};
+use crate::mark;
 
 pub const PREFIX: &str = "bsan.fast.";
 /// Reports leave out frames whose names start like this.
@@ -62,7 +62,8 @@ fn needs_choice(at: Value) -> bool {
 
 /// Decides where the code is worth inlining, and which functions get the quick code generator.
 pub fn choose_effort(module: Module) {
-    let functions: Vec<Value> = module.functions().into_iter().filter(|&it| mark::is_checked(it)).collect();
+    let functions: Vec<Value> =
+        module.functions().into_iter().filter(|&it| mark::is_checked(it)).collect();
     let paths = |block: Block| block.instructions().filter(|&at| needs_choice(at));
     let hot = loops::hot_blocks(&functions, |block| paths(block).count());
     hot.iter().copied().flat_map(paths).for_each(|call| call.add(Position::Function, HOT));

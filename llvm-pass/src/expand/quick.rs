@@ -29,7 +29,8 @@ fn is_cold(function: Value, hot: &HashSet<Block>) -> bool {
     let instructions = function.instructions();
     let in_loops = instructions.iter().filter(|at| hot.contains(&at.block())).count();
     // After a `longjmp`, the markers do not say which slots are in use.
-    let returns_twice = |at: &Value| at.is_call() && at.call_has(Position::Function, "returns_twice");
+    let returns_twice =
+        |at: &Value| at.is_call() && at.call_has(Position::Function, "returns_twice");
     function.has(Position::Function, "noinline")
         && !instructions.iter().any(returns_twice)
         && instructions.len() > SHORT + FOR_EACH_HOT * in_loops

@@ -66,6 +66,7 @@ fn cover_of(
     let covers = |outer: Retag| {
         let outlasts = outer.scope().is_some_and(|scope| flow.is_inside(event, scope));
         outer.is_unique()
+            && has_node_for(outer, retag)
             && (outer.is_freeze() || outer.scope().is_some())
             && (retag.scope().is_none() || (outlasts && (is_weak(retag) || !is_weak(outer))))
     };
@@ -76,6 +77,12 @@ fn cover_of(
     let family =
         (Retag::of(head).is_some() || is_slot(head)).then(|| families.of(flow, head))??;
     family.is_confined_before(flow, event).then_some(Cover { head, family })
+}
+
+/// Whether an ancestor has a node whenever the retag would. An empty retag leaves a wildcard as it is.
+fn has_node_for(ancestor: Retag, retag: Retag) -> bool {
+    let mut line = std::iter::successors(Some(ancestor), |it| Retag::of(it.pointer().base()));
+    retag.size().is_zero() || line.any(|it| !it.size().is_zero() || is_slot(it.pointer().base()))
 }
 
 /// Whether a unique retag is the last use of its covering parent. Every later event is then foreign
@@ -118,9 +125,9 @@ fn adds_nothing(flow: &Flow, pointers: &mut Pointers, retag: Retag, event: usize
     // child reads, the parent has accessed too, so a protector that outlasts the child's does its job.
     Retag::of(parent).is_some_and(|parent| {
         let is_covered = || parent.scope().is_some_and(|outer| flow.is_inside(event, outer));
-        // An empty retag leaves a wildcard as it is, with no node.
-        let has_node = !parent.size().is_zero() || retag.size().is_zero();
-        parent.is_frozen() && has_node && (retag.scope().is_none() || is_covered())
+        parent.is_frozen()
+            && has_node_for(parent, retag)
+            && (retag.scope().is_none() || is_covered())
     })
 }
 

@@ -220,6 +220,15 @@ mod tests {
     }
 
     #[test]
+    fn only_an_optimised_profile_is_built_for_speed() {
+        for (line, is_for_speed) in
+            [("--test", false), ("--test -Copt-level=1", false), ("--test -O", true)]
+        {
+            assert_eq!(is_built_for_speed(&instrumented(line)), is_for_speed, "{line}");
+        }
+    }
+
+    #[test]
     fn explicit_choices_stay() {
         let args = instrumented("-C lto -C codegen-units=7 -C strip=symbols");
         assert_eq!(args.last("-Clto"), Some(""));
