@@ -92,7 +92,7 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
 }
 
 /// The blocks that retag an enum's variants have no place of their own.
-fn statement_of(call: Value) -> Option<Location> {
+pub fn statement_of(call: Value) -> Option<Location> {
     const LOOK_BACK: usize = 64;
     let earlier = |at: &Value| at.previous().or_else(|| at.block().branches_here().last());
     std::iter::successors(Some(call), earlier).take(LOOK_BACK).find_map(Value::location)

@@ -20,7 +20,7 @@ enum Node<'a> {
 
 #[inline(never)]
 fn hold(_node: Node, other: *mut u32) {
-    unsafe { *other = 2 }; //~[inner_argument_is_protected] ERROR: protected
+    unsafe { *other = 2 }; //~[inner_argument_is_protected] ERROR: running call holds
 }
 
 #[inline(never)]

@@ -12,7 +12,7 @@ use hashbrown::{HashMap, HashSet};
 
 use self::parse::{Parser, Run};
 use super::cells::Layouts;
-use super::retags::IN_TREE;
+use super::retags::{IN_TREE, statement_of};
 use crate::ir::{Builder, Module, Opcode, Predicate, Type, Value};
 
 /// A smaller tree stays as it is, where `simplify` can see into it.
@@ -107,7 +107,7 @@ impl Shapes {
             [Step::Nested { offset, shape }] => (offset, shape),
             _ => (0, self.number(Shape::Sequence(steps))),
         };
-        let builder = Builder::before(parts[0]);
+        let builder = Builder::before(parts[0]).located(statement_of(parts[0]));
         let flags = module.int(8).constant(if is_protected { RetagInfo::PROTECTED } else { 0 });
         let arguments =
             [builder.offset(base, offset as u64), self.function(module, shape, layouts), flags];
