@@ -57,11 +57,19 @@ pub mod fault {
     pub const UNREACHABLE: u64 = 0;
 }
 
+/// Set in the environment of a program that hosts checked modules, with the runtime preloaded. There a
+/// pointer of unknown provenance is checked by its address.
+pub const HOSTED_VARIABLE: &str = "BSAN_HOSTED";
+/// The bytes that follow each block of `malloc` in a hosted process, and belong to nothing.
+pub const HOSTED_PADDING: usize = 16;
+
 // The core's entry points. The wrapper has a weak default for each, which does nothing and returns
 // zeros. The core ignores a call made while `Thread::busy` is set, and keeps `errno`.
 unsafe extern "C" {
     /// Called once, before any other, with the regions mapped and the process's environment.
     pub fn __bsan_start(environment: *const *const core::ffi::c_char);
+    /// Called by the constructor of each checked module.
+    pub fn __bsan_module_loaded();
     /// Called as late in a thread's life as the wrapper can manage.
     pub fn __bsan_thread_end();
     pub fn __bsan_before_fork();
@@ -120,14 +128,20 @@ unsafe extern "C" {
         request: &Request,
         site: *const Site,
     ) -> HeapBlock;
-    /// Ends a block that [`__bsan_heap_check`] returned, whose address may be another's by now.
+    /// Ends a block that [`__bsan_heap_check`] returned and that has been reallocated. Its address may
+    /// be another's by now.
     pub fn __bsan_heap_retire(owner: Provenance, site: *const Site);
+    /// In a [hosted](HOSTED_VARIABLE) process, takes a block of `malloc` that is about to end or has
+    /// ended, unless the address is zero. Returns one that may go back to the allocator, or zero.
+    pub fn __bsan_quarantine(address: usize) -> usize;
     /// These bytes are gone, whatever allocations lay in them. So are the statics, if it was a library.
     pub fn __bsan_unmapped(start: usize, size: usize, was_library: bool);
 
     pub fn __bsan_expose(address: usize, pointer: Provenance);
     /// The provenance of a pointer that C has cast back from an integer that it made of this one.
     pub fn __bsan_cast_back(pointer: Provenance) -> Provenance;
+    /// Notes that the function at an address is unchecked, and is being given a pointer.
+    pub fn __bsan_given_to(callee: usize);
     /// Notes that unchecked code has seen the pointer. Returns the bytes that it may have written,
     /// which are none if the allocation is unknown or the pointer is read-only.
     pub fn __bsan_escape(address: usize, pointer: Provenance) -> Extent;

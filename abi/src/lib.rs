@@ -7,6 +7,7 @@
 mod deferred;
 pub mod entry;
 pub mod intercept;
+mod kind;
 pub mod memory;
 mod provenance;
 mod retag;
@@ -14,6 +15,7 @@ mod site;
 mod thread;
 
 pub use deferred::{Deferred, DeferredWrite};
+pub use kind::Kind;
 pub use provenance::{NodeHeader, Provenance};
 pub use retag::{CellLayout, RetagInfo};
 pub use site::Site;

@@ -17,9 +17,14 @@ pub struct Site {
     pub line: u32,
     /// Counts from 1. Zero if unknown.
     pub column: u32,
+    /// The path of the function that the site lies in, with no generic arguments, or zero.
+    pub function: i32,
 }
 
 impl Site {
+    /// Begins a `name` that is of a closure's capture.
+    pub const CAPTURE: char = '|';
+
     /// Added to the site of a read that stands for a retag which the pass removed.
     pub const REBORROW: usize = 1;
     /// Added to the site of a read whose bytes must all be initialised.

@@ -12,6 +12,8 @@ use crate::names;
 
 /// A longer function is neither optimised nor inlined into.
 const MAX_OPTIMISED: usize = 5000;
+/// The same for one that may be hot, since it loops or calls itself.
+const MAX_OPTIMISED_IF_HOT: usize = 25_000;
 /// A `switch` with this many ways out, inside a loop, is taken for an interpreter's.
 const DISPATCH_WIDTH: usize = 24;
 
@@ -31,14 +33,26 @@ pub fn is_generous() -> bool {
     *IS_GENEROUS
 }
 
+/// Whether the user's functions are to keep their variables for a debugger, and go unoptimised.
+pub fn keeps_locals() -> bool {
+    static KEEPS_LOCALS: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("BSAN_LOCALS").is_some_and(|it| it == "1"));
+    *KEEPS_LOCALS
+}
+
 /// Leaves a very long function to `simplify` alone. Several of LLVM's passes take quadratic time, and
 /// such a function is mostly a test or a table, which runs once.
 pub fn exempt_if_long(function: Value) {
-    if function.size() <= MAX_OPTIMISED || function.has(Position::Function, "alwaysinline") {
+    let size = function.size();
+    if size <= MAX_OPTIMISED || function.has(Position::Function, "alwaysinline") {
         return;
     }
+    let looping = function.looping_blocks();
     let dispatches = |block: &Block| block.successors().count() >= DISPATCH_WIDTH;
-    if !function.looping_blocks().iter().any(dispatches) {
+    let is_recursion = |user: Value| user.is_call() && user.block().function() == function;
+    let may_be_hot = !looping.is_empty() || function.users().any(is_recursion);
+    let is_worth_it = may_be_hot && (size <= MAX_OPTIMISED_IF_HOT || is_generous());
+    if !is_worth_it && !looping.iter().any(dispatches) {
         function.forbid_optimisation();
     }
 }

@@ -117,7 +117,7 @@ pub const UNCHECKED: &str = "bsan-unchecked";
 pub const KEEPS_ALLOCATOR: &str = "bsan-keeps-allocator";
 /// On a function: it starts a panic.
 pub const PANICS: &str = "bsan-panics";
-/// On a slot or a retag: the name of its variable.
+/// On a slot or a retag: the name of its variable, or of the capture that it is.
 pub const VARIABLE_NOTE: &str = "bsan.name";
 
 /// On a store: it only puts a retagged pointer back in its place.

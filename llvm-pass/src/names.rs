@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::ir::{Location, Module, Position, Value};
+use crate::ir::{Location, Module, Position, Scope, Value};
 use crate::markers::PANICS;
 
 pub fn is_rust(module: Module) -> bool {
@@ -67,4 +67,35 @@ pub fn is_in_library(location: Location) -> bool {
     let (directory, file) = location.file();
     let path = Path::new(OsStr::from_bytes(directory)).join(OsStr::from_bytes(file));
     ROOTS.iter().any(|root| path.starts_with(root))
+}
+
+/// A function's paths as the user would write them: with no generic arguments or `impl` blocks.
+pub struct Paths {
+    pub declared: Vec<String>,
+    /// Debug information puts a trait's method under its module, but reports name it after its type.
+    /// An implementation for another crate's type has no such path.
+    pub of_type: Option<Vec<String>>,
+}
+
+impl Paths {
+    pub fn of(scope: Scope) -> Paths {
+        let text = |name| str::from_utf8(name).unwrap_or_default();
+        let path: Vec<&str> = scope.function_path().into_iter().map(text).collect();
+        let declared = segments(path.iter().copied());
+        let of_type = path.iter().position(|name| is_impl(name)).map(|block| {
+            let symbol = format!("{:#}", rustc_demangle::demangle(text(scope.function_symbol())));
+            let ty = symbol.strip_prefix('<').and_then(|rest| rest.split([' ', '<', '>']).next());
+            segments(ty.unwrap_or_default().split("::").chain(path[block..].iter().copied()))
+        });
+        Paths { of_type: of_type.filter(|it| it.first() == declared.first()), declared }
+    }
+}
+
+fn is_impl(segment: &str) -> bool {
+    segment.starts_with("{impl")
+}
+
+fn segments<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let named = names.filter(|name| !is_impl(name) && !name.is_empty());
+    named.map(|name| name.split('<').next().unwrap_or(name).into()).collect()
 }

@@ -5,8 +5,8 @@ declare ptr @__rust_retag_reg(ptr, i64, i8, ptr, ptr)
 
 ; A reference's site names the first variable that holds it. A temporary's names nothing.
 ; CHECK-DAG: [[NAME:@bsan.text[.0-9]*]] = {{.*}} c"cursor\00"
-; CHECK-DAG: [[NAMED:@bsan.site[.0-9]*]] = {{.*}}ptr [[NAME]] to {{.*}}, i32 3, i32 18, i32 0 }
-; CHECK-DAG: [[UNNAMED:@bsan.site[.0-9]*]] = {{.*}}, i32 0, i32 4, i32 5, i32 0 }
+; CHECK-DAG: [[NAMED:@bsan.site[.0-9]*]] = {{.*}}ptr [[NAME]] to {{.*}}, i32 3, i32 18, i32 trunc{{.*}} }
+; CHECK-DAG: [[UNNAMED:@bsan.site[.0-9]*]] = {{.*}}, i32 0, i32 4, i32 5, i32 trunc{{.*}} }
 ; CHECK-LABEL: define ptr @borrows(
 ; CHECK: @__bsan_retag({{.*}}, ptr [[NAMED]],
 ; CHECK: @__bsan_retag({{.*}}, ptr [[UNNAMED]],

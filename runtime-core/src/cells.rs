@@ -99,7 +99,10 @@ impl Layout {
     /// Past a million layouts, every byte counts as a cell.
     pub fn new(ranges: Ranges, period: usize) -> Layout {
         let index = COUNT.fetch_add(1, Relaxed) as usize;
-        let Some(page) = LAYOUTS.get(index / PAGE) else { return Self::ALL_CELL };
+        let Some(page) = LAYOUTS.get(index / PAGE) else {
+            crate::report::unchecked::note_limit(crate::report::unchecked::Limit::Layouts);
+            return Self::ALL_CELL;
+        };
         let map = std::array::from_fn(|index| mask_of(&ranges, period, index * WORD));
         page.get_or_init(|| (0..PAGE).map(|_| OnceLock::new()).collect())[index % PAGE]
             .get_or_init(|| Box::new(Cells { ranges, period, fits_in: Default::default(), map }));

@@ -7,6 +7,7 @@ use bsan_abi::Provenance;
 use bsan_abi::entry::{Family, Request};
 use bsan_abi::memory::block_of;
 
+use crate::hosted;
 use crate::local::Local;
 use crate::node::{Id, flag};
 use crate::tree::{self, Tree, Verdict, fault, state};
@@ -48,12 +49,29 @@ pub fn check_request(request: &Request) -> Verdict {
     }
 }
 
+fn is_padded(storage: Storage) -> bool {
+    matches!(storage, Storage::Heap(Family::Malloc | Family::Unchecked))
+}
+
+#[cold]
+#[inline(never)]
+fn note_for_host(tree: &Tree) {
+    match tree.describe_allocation() {
+        block if block.ended.is_some() => hosted::BLOCKS.lock().end(block),
+        block if is_padded(block.storage) => hosted::BLOCKS.lock().begin(block),
+        block => hosted::BLOCKS.lock().forget_under(&block),
+    }
+}
+
 pub fn begin(local: &mut Local, address: usize, request: &Request, place: Place) -> Provenance {
     let storage = Storage::Heap(request.family);
     let outer = block_at(address).map(Id::of).filter(|outer| outer.storage() != storage);
     let root = tree::begin(local, address..address + request.size, storage, request.align, place);
     root.parent.set(outer.unwrap_or(Id::NONE));
     listing(address).store(root.0, Release);
+    if hosted::is_on() {
+        note_for_host(&Tree::lock(root));
+    }
     root.word()
 }
 
@@ -85,11 +103,17 @@ pub fn check_free(
     }
 }
 
-pub fn end(tree: &Tree, local: &mut Local, place: Place) {
+pub fn end(tree: &Tree, local: &mut Local, place: Place, is_reallocated: bool) {
     let address = tree.start();
     if is_listed(tree.root) {
         let outer = tree.root.parent.get().some().filter(|&outer| is_block_at(outer, address));
         listing(address).store(outer.unwrap_or(Id::NONE).0, Release);
     }
     crate::end_allocation(tree, local, place);
+    if is_reallocated {
+        tree.note_reallocated();
+    }
+    if hosted::is_on() && is_padded(tree.root.storage()) {
+        note_for_host(tree);
+    }
 }

@@ -8,6 +8,7 @@ pub mod details;
 mod entry;
 mod globals;
 mod heap;
+mod hosted;
 mod local;
 mod lock;
 mod memo;

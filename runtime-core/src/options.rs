@@ -249,6 +249,9 @@ pub unsafe fn init(environment: *const *const c_char) {
             output::exit(USAGE_EXIT_CODE);
         }
     }
+    if variable(bsan_abi::entry::HOSTED_VARIABLE).is_some() {
+        crate::hosted::turn_on();
+    }
     report::start(variable);
 }
 

@@ -89,6 +89,8 @@ pub struct Allocation {
     pub made: Place,
     /// Where it was freed or went out of scope, if it has.
     pub ended: Option<Place>,
+    /// Whether it ended by being reallocated.
+    pub is_reallocated: bool,
 }
 
 /// Which rule was broken. A `culprit` is the reference whose permission fails: the pointer's own,

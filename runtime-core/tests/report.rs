@@ -16,6 +16,7 @@ static SITE: SiteWithFile = SiteWithFile(
         name: 0,
         line: 7,
         column: 9,
+        function: 0,
     },
     *b"a file.rs\0",
 );

@@ -16,11 +16,11 @@ use crate::{atomic, heap, limits, shadow, stack_room, thread};
 core::arch::global_asm!(
     ".pushsection .preinit_array, \"aw\", @preinit_array",
     ".balign 8",
-    ".quad __bsan_init",
+    ".quad __bsan_init_runtime",
     ".popsection",
     ".pushsection .init_array.00000, \"aw\", @init_array",
     ".balign 8",
-    ".quad __bsan_init",
+    ".quad __bsan_init_runtime",
     ".popsection",
 );
 
@@ -28,8 +28,16 @@ core::arch::global_asm!(
 static STARTED: AtomicBool = AtomicBool::new(false);
 
 #[unsafe(no_mangle)]
+extern "C" fn __bsan_init_runtime() {
+    ensure_started();
+}
+
+/// Each checked module's constructor calls it.
+#[unsafe(no_mangle)]
 pub extern "C" fn __bsan_init() {
     ensure_started();
+    // SAFETY: the core has started.
+    unsafe { entry::__bsan_module_loaded() };
 }
 
 #[inline(always)]
@@ -74,6 +82,14 @@ fn map_regions() {
 fn start() {
     STARTED.store(true, Relaxed);
     map_regions();
+    // SAFETY: every allocation starts the runtime first.
+    unsafe { heap::hosted::decide(environment()) };
+    if heap::hosted::is_on() {
+        // Every access through such a pointer then goes to the core.
+        let unknown = shadow::header(Provenance::UNKNOWN);
+        unknown.read_end.store(NULL_PAGE_END, Relaxed);
+        unknown.write_end.store(NULL_PAGE_END, Relaxed);
+    }
     thread::while_busy(Thread::current(), || {
         heap::find_allocator();
         stack_room::enlarge_main();

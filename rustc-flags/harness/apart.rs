@@ -9,6 +9,7 @@ use std::process::Command;
 use std::sync::RwLock;
 use std::{env, panic};
 
+use crate::captured::Outputs;
 use crate::{
     __bsan_tests_violated, ALONE_VARIABLE, DynTestFn, ERROR_EXIT_CODE, PASSED_EXIT_CODE,
     ShouldPanic, TestDescAndFn, VIOLATION_EXIT_CODE, test_main,
@@ -42,7 +43,7 @@ pub fn run(tests: &[&TestDescAndFn], args: &[String]) {
 }
 
 /// Takes over from a process that has stopped.
-pub fn resume(tests: &[&TestDescAndFn], args: &[String], states: &[u8]) {
+pub fn resume(tests: &[&TestDescAndFn], args: &[String], states: &[u8], mut saved: Outputs) {
     keep_exit_statuses();
     let (&cause, states) = states.split_first().expect("the states begin with the cause");
     assert_eq!(states.len(), tests.len(), "the test program was replaced while it ran");
@@ -58,12 +59,13 @@ pub fn resume(tests: &[&TestDescAndFn], args: &[String], states: &[u8]) {
         place.unwrap_or_default()
     );
 
-    let known = |state: &u8| match *state {
-        PASSED => Some(Run { verdict: Verdict::Passed, output: String::new() }),
-        GUILTY => Some(Run { verdict: verdict(), output: String::new() }),
+    let mut output_of = |number| saved.remove(&number).unwrap_or_default();
+    let known = |(number, state): (usize, &u8)| match *state {
+        PASSED => Some(Run { verdict: Verdict::Passed, output: output_of(number) }),
+        GUILTY => Some(Run { verdict: verdict(), output: output_of(number) }),
         _ => None,
     };
-    let mut runs: Vec<Option<Run>> = states.iter().map(known).collect();
+    let mut runs: Vec<Option<Run>> = states.iter().enumerate().map(known).collect();
     for number in numbers(SUSPECT).chain(numbers(CHIEF_SUSPECT)) {
         runs[number] = Some(run_alone(number, args));
     }
@@ -71,7 +73,7 @@ pub fn resume(tests: &[&TestDescAndFn], args: &[String], states: &[u8]) {
         // It did not happen again, which clears nobody.
         let likeliest = if states.contains(&CHIEF_SUSPECT) { CHIEF_SUSPECT } else { SUSPECT };
         for number in numbers(likeliest) {
-            let output = "bsan: this did not happen when the test ran alone\n".to_owned();
+            let output = output_of(number) + "bsan: this did not happen when the test ran alone\n";
             runs[number] = Some(Run { verdict: verdict(), output });
         }
     }
@@ -162,6 +164,9 @@ fn file_in_memory() -> io::Result<File> {
 
 /// Prints what the test printed, and ends as libtest must see it end.
 fn tell(Run { verdict, mut output }: Run, should_panic: ShouldPanic) -> Result<(), String> {
+    if verdict != Verdict::Passed && !output.is_empty() && !output.ends_with('\n') {
+        output.push('\n');
+    }
     if verdict == Verdict::Violation {
         __bsan_tests_violated();
         // Reports belong on standard error, which only `eprint!` has had taken from it.

@@ -5,11 +5,12 @@
 //! not passed run *apart*, each in a process of its own. The runtime's side is
 //! `runtime-core/src/report/test_program.rs`.
 
-#![feature(test, thread_spawn_hook)]
+#![feature(internal_output_capture, test, thread_spawn_hook)]
 
 extern crate test as libtest;
 
 mod apart;
+mod captured;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -20,6 +21,7 @@ use std::{env, process, thread};
 pub use libtest::*;
 
 const STATES_VARIABLE: &str = "BSAN_TEST_STATES";
+const OUTPUT_VARIABLE: &str = "BSAN_TEST_OUTPUT";
 /// Holds the number of the one test that a process is to run.
 const ALONE_VARIABLE: &str = "BSAN_TEST_ALONE";
 
@@ -42,6 +44,7 @@ unsafe extern "C" {
         name_count: usize,
         arguments: *const c_char,
         argument_count: usize,
+        read_output: extern "C" fn(usize, &mut usize) -> *const u8,
     );
     safe fn __bsan_tests_carry_on() -> bool;
     safe fn __bsan_test_enter(test: usize, is_own_thread: bool);
@@ -62,7 +65,12 @@ pub fn test_main_static(tests: &[&TestDescAndFn]) {
     if let Some(number) = take_variable(ALONE_VARIABLE) {
         run_alone(tests[number.parse::<usize>().expect("a test's number")], &args);
     } else if let Some(states) = take_variable(STATES_VARIABLE) {
-        apart::resume(tests, &args, states.as_bytes());
+        apart::resume(
+            tests,
+            &args,
+            states.as_bytes(),
+            captured::saved(take_variable(OUTPUT_VARIABLE)),
+        );
     } else if has("--list") || has("--bench") {
         libtest::test_main_static(tests);
     } else if has("--exact") && env::var_os("NEXTEST_TEST_NAME").is_some() {
@@ -87,10 +95,11 @@ fn begin(mode: Mode, tests: &[&TestDescAndFn], args: &[String]) {
     let joined = args.join("\0") + "\0";
     let (names, joined) = (names.as_ptr().cast(), joined.as_ptr().cast());
     // SAFETY: each list has that many C strings, and lasts for the call.
-    unsafe { __bsan_tests_begin(mode, names, tests.len(), joined, args.len()) };
+    unsafe { __bsan_tests_begin(mode, names, tests.len(), joined, args.len(), captured::read) };
 }
 
 fn run_together(tests: &[&TestDescAndFn], args: &[String], mode: Mode) {
+    captured::prepare(tests.len());
     begin(mode, tests, args);
     thread::add_spawn_hook(|_| {
         let test = TEST.get();
@@ -103,6 +112,7 @@ fn run_together(tests: &[&TestDescAndFn], args: &[String], mode: Mode) {
         let (body, should_panic) = (Body::of(test), test.desc.should_panic);
         let run = move || {
             TEST.set(Some(number));
+            captured::keep(number);
             __bsan_test_enter(number, true);
             let outcome = body.run();
             __bsan_test_leave(number, has_passed(should_panic, &outcome));

@@ -7,11 +7,11 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
 
-use crate::cli::{own_count, take_values};
-use crate::config::{Config, Settings};
-use crate::kit::{Kit, role};
+use crate::arguments::{has, own_count, subcommand, take_values};
+use crate::config::{Config, Settings, baseline};
+use crate::kit::{Kit, Plugin, role};
 use crate::process::Run as _;
-use crate::run::{Outputs, Purpose, Run};
+use crate::run::{Build, Outputs, Purpose, Run};
 use crate::setup::{Mode, Setup, host};
 use crate::workspace::Workspace;
 use crate::wrap::cc::Language;
@@ -19,7 +19,10 @@ use crate::wrap::incremental;
 use crate::wrap::rustc::RUNTIME_VARIABLE;
 use crate::{TARGET, sanitizer_flag};
 
-/// `cargo bsan test`, `run`, `build` and `nextest`.
+/// The profile that keeps local variables for a debugger.
+const DEBUG_PROFILE: &str = "bsan-debug";
+
+/// The subcommands that build with bsan's compiler.
 pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
     let mut cargo = Command::new(users_cargo());
     cargo.arg(command);
@@ -40,8 +43,7 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
         }
         cargo.args(args.drain(..=index));
     }
-    // `cargo run PROGRAM-ARGS` needs no `--`, so only a leading request for help is surely cargo's.
-    if args.first().is_some_and(|first| first == "--help" || first == "-h") {
+    if wants_help(command, &args) {
         return cargo.args(args).replace_process();
     }
     // With no checker there is nothing to tell, least of all that nothing was found.
@@ -54,7 +56,7 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
         let workspace = Workspace::find(users_cargo(), &args).ok();
         let config = workspace.as_ref().map(Config::load).transpose()?.unwrap_or_default();
         let root = workspace.map_or_else(env::current_dir, |workspace| Ok(workspace.root))?;
-        let run = Run { purpose, outputs, config: &config, workspace_root: &root, target: None };
+        let run = Run { purpose, outputs, config: &config, workspace_root: &root, build: None };
         return run.start(cargo.args(args));
     }
 
@@ -67,27 +69,45 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
     use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &target)?)?;
     cargo.env("RUSTC", kit.tool(role::TARGET_RUSTC)).env("RUSTDOC", kit.tool(role::TARGET_RUSTDOC));
     incremental::announce(&mut cargo, command);
+    choose_locals(&mut cargo, &args)?;
     // With an explicit target, cargo builds build scripts and proc macros apart, without one.
     cargo.args(["--target", TARGET]).args(args);
-    let (workspace_root, target) = (&*workspace.root, Some(&*target));
-    Run { purpose, outputs, config: &config, workspace_root, target }.start(&mut cargo)
+    let build = Some(Build { target: &target, release: kit.rust.release() });
+    Run { purpose, outputs, config: &config, workspace_root: &workspace.root, build }
+        .start(&mut cargo)
 }
 
-/// The index of the first argument that is neither an option of cargo or nextest, nor its value.
-fn subcommand(args: &[OsString]) -> Option<usize> {
-    #[rustfmt::skip]
-    const TAKE_A_VALUE: [&str; 11] = [
-        "--color", "--config", "--explain", "-C", "-Z", "--manifest-path", "--config-file",
-        "--user-config-file", "--tool-config-file", "--profile", "-P",
-    ];
-    let is_value = |index: usize| index > 0 && TAKE_A_VALUE.iter().any(|it| args[index - 1] == *it);
-    let is_option = |index: usize| args[index].as_encoded_bytes().starts_with(b"-");
-    (0..own_count(args)).find(|&index| !is_option(index) && !is_value(index))
+/// `cargo run PROGRAM-ARGS` needs no `--`, so there only a leading request is surely cargo's.
+pub fn wants_help(command: &str, args: &[OsString]) -> bool {
+    let own = own_count(args).min(if matches!(command, "run" | "r") { 1 } else { usize::MAX });
+    args[..own].iter().any(|arg| arg == "--help" || arg == "-h")
 }
 
-fn has(args: &[OsString], flag: &str) -> bool {
-    let is_flag = |arg: &OsString| arg.to_string_lossy().split('=').next() == Some(flag);
-    args[..own_count(args)].iter().any(is_flag)
+/// Cargo does not know of the variable, so it goes with one profile, and that profile's folder.
+fn choose_locals(cargo: &mut Command, args: &[OsString]) -> Result<()> {
+    let mut args = args.to_vec();
+    let profiles =
+        [take_values(&mut args, "--profile")?, take_values(&mut args, "--cargo-profile")?];
+    cargo.env_remove(Plugin::LOCALS);
+    if profiles.concat().iter().any(|profile| profile == DEBUG_PROFILE) {
+        cargo.env(Plugin::LOCALS, "1");
+        cargo.args(["--config", &format!("profile.{DEBUG_PROFILE}.inherits='dev'")]);
+    }
+    Ok(())
+}
+
+/// `cargo bsan clippy`. Clippy is a compiler of its own, so it is the user's, and only sees `cfg(bsan)`.
+pub fn clippy(mut args: Vec<OsString>) -> Result<ExitCode> {
+    let mut cargo = Command::new(users_cargo());
+    cargo.arg("clippy");
+    if !wants_help("clippy", &args) {
+        let workspace = Workspace::find(users_cargo(), &args)?;
+        take_values(&mut args, "--target-dir")?;
+        cargo.arg("--target-dir").arg(workspace.target.join("bsan/clippy"));
+        args.extend((own_count(&args) == args.len()).then(|| "--".into()));
+        args.extend(["--cfg=bsan".into(), "--check-cfg=cfg(bsan)".into()]);
+    }
+    cargo.args(args).replace_process()
 }
 
 fn purpose(command: &str, args: &[OsString]) -> Purpose {
@@ -95,7 +115,7 @@ fn purpose(command: &str, args: &[OsString]) -> Purpose {
     match command {
         "run" | "r" => Purpose::Program,
         _ if has(args, "--no-run") || args.iter().any(only_tells) => Purpose::Build,
-        "test" | "t" | "nextest" => Purpose::Tests,
+        "test" | "t" | "nextest" | "bench" => Purpose::Tests,
         _ => Purpose::Build,
     }
 }
@@ -113,11 +133,15 @@ fn keep_going(purpose: Purpose, args: &[OsString]) -> Option<&'static str> {
 
 /// The configuration around the current folder, for commands that need not be in a workspace.
 pub fn config_here() -> Result<(Config, Settings)> {
-    let folder = Config::nearest_folder(&env::current_dir()?);
+    let here = env::current_dir()?;
+    let has_baseline = |folder: &&Path| folder.join(baseline::FILE).exists();
+    let folder = Config::nearest_folder(&here)
+        .or_else(|| here.ancestors().find(has_baseline).map(PathBuf::from));
     let workspace = match &folder {
         Some(folder) if folder.join("Cargo.toml").exists() => Workspace::find(users_cargo(), &[])?,
         Some(folder) => Workspace::without_packages(folder),
-        None => return Ok(Default::default()),
+        // It is loaded all the same, to refuse a file of another name.
+        None => Workspace::without_packages(&here),
     };
     let config = Config::load(&workspace)?;
     let settings = config.settings(&workspace)?;
@@ -174,7 +198,9 @@ pub fn run_for_rustup(mut args: Vec<OsString>) -> Result<ExitCode> {
         args.insert(index + 1, flag.into());
     }
     let target = workspace.as_ref().filter(|_| is_followed).map(|workspace| &*workspace.target);
-    Run { purpose, outputs, config: &config, workspace_root, target }.start(cargo.args(args))
+    let build = target.map(|target| Build { target, release: kit.rust.release() });
+    cargo.env_remove(Plugin::LOCALS);
+    Run { purpose, outputs, config: &config, workspace_root, build }.start(cargo.args(args))
 }
 
 fn users_cargo() -> OsString {

@@ -2,24 +2,29 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 
+use crate::arguments::{self, take_flag, take_values};
 use crate::kit::{Kit, role};
-use crate::process::progress;
+use crate::process::{Run, progress};
 use crate::setup::{Mode, Setup};
 use crate::wrap::cc::{self, Language};
 use crate::{cargo, setup};
 
-const USAGE: &str = "\
+const COMMANDS: &str = "\
 Finds Tree Borrows violations and memory errors in Rust, C and C++.
 
-Usage: cargo bsan COMMAND [OPTIONS] [ARGS...]
+Usage: cargo bsan [OPTIONS] COMMAND [OPTIONS] [ARGS...]
 
-  test, run, build, nextest
+  test, run, build, bench, nextest
                  As cargo's own, checked. ARGS go to cargo
+  check, doc, clippy
+                 As cargo's own, with cfg(bsan)
   fuzz           Run a cargo-fuzz target under libFuzzer. `fuzz --help` says more
+  exec PROGRAM   Run a program that loads checked modules, such as python3
+  gdb            Start gdb, which then selects your own frame when bsan stops. ARGS go to gdb
   clean          Remove the checked build, target/bsan
   cc, c++        Compile or link checked C or C++. ARGS go to clang
   setup          Prepare all that checking needs, and link the rustup toolchain `bsan`
@@ -27,10 +32,17 @@ Usage: cargo bsan COMMAND [OPTIONS] [ARGS...]
     --print NAME   Print a path instead of linking: rustc, cc, cxx, driver, header,
                    plugin, llvm-bin, sysroot, library-source, or json for all of them
   doctor         Say what was found and what is missing, without installing anything
+";
 
-  --nop          Insert the checks, but link no checker: nothing is reported
+const OPTIONS: &str = "\
+bsan's own options:
   --report-json FILE, --report-sarif FILE
                  Also write the run's violations as JSON lines, or as SARIF
+  --save-baseline
+                 Accept the run's violations, so that later runs fail only on new ones
+  --profile bsan-debug
+                 Build so that a debugger can read local variables
+  --nop          Insert the checks, but link no checker: nothing is reported
 
 The scope of the checks, and suppressions, are set in bsan.toml at the project's root.
 
@@ -46,26 +58,62 @@ pub fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
     if args.first().is_some_and(|first| first == "bsan") {
         args.remove(0);
     }
-    let nop = take_flag(&mut args, "--nop");
+    let Some(index) = arguments::subcommand(&args) else {
+        return match args.first().and_then(|first| first.to_str()) {
+            Some("--help" | "-h") => show(usage()),
+            Some("--version" | "-V") => show(concat!("cargo-bsan ", env!("CARGO_PKG_VERSION"))),
+            _ => bail!("no command given\n\n{}", usage()),
+        };
+    };
+    // Cargo takes its flags on either side of a subcommand, and here they all go after it.
+    let command = args.remove(index).to_string_lossy().into_owned();
+    let is_for_another = matches!(&*command, "exec" | "gdb");
+    let mut leading: Vec<_> = args.drain(..index).collect();
+    let nop = take_flag(&mut leading, "--nop") | (!is_for_another && take_flag(&mut args, "--nop"));
     let mode = Mode::from_environment(nop)?;
-    if args.is_empty() {
-        bail!("no command given\n\n{USAGE}");
+    let place =
+        if command == "nextest" { arguments::subcommand(&args).map_or(0, |it| it + 1) } else { 0 };
+    let for_nextest = |arg: OsString| match arg.to_str() {
+        Some("-q" | "--quiet") if command == "nextest" => "--cargo-quiet".into(),
+        _ => arg,
+    };
+    args.splice(place..place, leading.into_iter().map(for_nextest));
+    if !is_for_another && !matches!(&*command, "cc" | "c++") {
+        arguments::spell_out_manifest_path(&mut args, matches!(&*command, "run" | "r"));
     }
-    let command = args.remove(0);
-    match &*command.to_string_lossy() {
-        command @ ("test" | "t" | "run" | "r" | "build" | "b" | "nextest") => {
-            cargo::run(command, args, mode)
+    match &*command {
+        "test" | "t" | "run" | "r" | "build" | "b" | "bench" | "nextest" | "check" | "c"
+        | "doc" | "d" => {
+            if cargo::wants_help(&command, &args) {
+                println!("{OPTIONS}\n\nAll other arguments go to cargo:\n");
+            }
+            cargo::run(&command, args, mode)
         }
+        "clippy" => cargo::clippy(args),
         "fuzz" => crate::fuzz::run(args, mode),
+        "exec" if cargo::wants_help("run", &args) => show(usage()),
+        "exec" => crate::hosted::run(args, mode),
+        "gdb" => debug(&kit_here(mode)?, args),
         "clean" => cargo::clean(args, mode),
         "cc" => cc::run(&kit_here(mode)?, Language::C, args),
         "c++" => cc::run(&kit_here(mode)?, Language::Cxx, args),
         "doctor" => setup::doctor::run(mode),
         "setup" => set_up(args, mode),
-        "help" | "--help" | "-h" => show(USAGE),
-        "--version" | "-V" => show(concat!("cargo-bsan ", env!("CARGO_PKG_VERSION"))),
-        other => bail!("unknown command `{other}`\n\n{USAGE}"),
+        "help" => show(usage()),
+        other => bail!("unknown command `{other}`\n\n{}", usage()),
     }
+}
+
+fn usage() -> String {
+    format!("{COMMANDS}\n{OPTIONS}")
+}
+
+/// The program stops at its report, unless the user's own options say otherwise.
+fn debug(kit: &Kit, args: Vec<OsString>) -> Result<ExitCode> {
+    let mut options = OsString::from("stop_at=report ");
+    options.extend(std::env::var_os("BSAN_OPTIONS"));
+    let mut gdb = Command::new("gdb");
+    gdb.env("BSAN_OPTIONS", options).arg("-ix").arg(kit.gdb_script()).args(args).replace_process()
 }
 
 fn kit_here(mode: Mode) -> Result<Kit> {
@@ -76,38 +124,6 @@ fn kit_here(mode: Mode) -> Result<Kit> {
 fn show(text: impl std::fmt::Display) -> Result<ExitCode> {
     println!("{text}");
     Ok(ExitCode::SUCCESS)
-}
-
-/// The number of arguments before `--`. The rest are the program's.
-pub fn own_count(args: &[OsString]) -> usize {
-    args.iter().position(|arg| arg == "--").unwrap_or(args.len())
-}
-
-pub fn take_flag(args: &mut Vec<OsString>, flag: &str) -> bool {
-    args.extract_if(..own_count(args), |arg| arg == flag).count() > 0
-}
-
-/// Removes each `FLAG VALUE` and `FLAG=VALUE`, and returns the values.
-pub fn take_values(args: &mut Vec<OsString>, flag: &str) -> Result<Vec<OsString>> {
-    use std::os::unix::ffi::{OsStrExt, OsStringExt};
-    let joined = format!("{flag}=");
-    let mut values = Vec::new();
-    let mut index = 0;
-    while index < own_count(args) {
-        if let Some(value) = args[index].as_bytes().strip_prefix(joined.as_bytes()) {
-            values.push(OsString::from_vec(value.to_vec()));
-            args.remove(index);
-        } else if args[index] == flag {
-            args.remove(index);
-            if index == own_count(args) {
-                bail!("{flag} needs a value");
-            }
-            values.push(args.remove(index));
-        } else {
-            index += 1;
-        }
-    }
-    Ok(values)
 }
 
 type PathOf = fn(&Kit) -> PathBuf;
@@ -126,13 +142,13 @@ const PATHS: [(&str, PathOf); 9] = [
 
 fn set_up(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
     if take_flag(&mut args, "--help") || take_flag(&mut args, "-h") {
-        return show(USAGE);
+        return show(usage());
     }
     let link = !take_flag(&mut args, "--no-link");
     let quiet = take_flag(&mut args, "--quiet") | take_flag(&mut args, "-q");
     let print = take_values(&mut args, "--print")?.pop();
     if let Some(unknown) = args.first() {
-        bail!("`setup` does not take `{}`\n\n{USAGE}", unknown.display());
+        bail!("`setup` does not take `{}`\n\n{}", unknown.display(), usage());
     }
     match print.as_ref().map(|name| name.to_string_lossy()).as_deref() {
         None => {

@@ -12,7 +12,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use crate::cli::{own_count, take_flag, take_values};
+use crate::arguments::{own_count, take_flag, take_values};
 use crate::process::Run;
 use crate::setup::Mode;
 use crate::workspace::{Package, Workspace};

@@ -47,6 +47,9 @@ impl Plugin {
     /// The variable that leaves a crate of the standard library unchecked.
     pub const FOR_SYMBOLISER: &str = "BSAN_FOR_SYMBOLISER";
 
+    /// The variable that keeps local variables for a debugger.
+    pub const LOCALS: &str = "BSAN_LOCALS";
+
     /// rustc splits a plugin's path at spaces and commas, so the loader finds it by name instead.
     pub fn configure_rustc(&self, rustc: &mut Command, crate_name: Option<&str>) -> Result<()> {
         let inherited = env::var_os("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
@@ -108,6 +111,10 @@ impl Kit {
         let mut args = self.runtime.link_args(linked);
         args.extend(self.suppressions.iter().flat_map(|object| ["-Xlinker".into(), object.into()]));
         args
+    }
+
+    pub fn gdb_script(&self) -> PathBuf {
+        self.root.join("include/bsan.gdb")
     }
 
     pub fn tool(&self, role: &str) -> PathBuf {

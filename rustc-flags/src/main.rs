@@ -13,11 +13,13 @@
 //! | `bsan-cc`, `bsan-c++` | a build script, or the user | unless building for the host |
 //! | `bsan-sysroot-rustc` | cargo, building the standard library | with `--target` |
 
+mod arguments;
 mod cargo;
 mod cli;
 mod config;
 mod flags;
 mod fuzz;
+mod hosted;
 mod key;
 mod kit;
 mod process;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::TARGET;
-use crate::cli::{take_flag, take_values};
+use crate::arguments::{take_flag, take_values};
 use crate::process::Run;
 
 const METADATA: [&str; 2] = ["metadata", "--format-version=1"];

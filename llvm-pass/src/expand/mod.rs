@@ -10,6 +10,7 @@ mod loops;
 mod quick;
 mod slots;
 mod source;
+mod thread_block;
 
 use hashbrown::HashMap;
 

@@ -4,7 +4,7 @@
 
 use hashbrown::HashSet;
 
-use super::slots;
+use super::{slots, thread_block};
 use crate::ir::{Block, Opcode, Position, Value};
 use crate::{budget, names};
 
@@ -17,22 +17,28 @@ const MIN_SPLIT: usize = 6;
 
 pub fn consider(function: Value, hot: &HashSet<Block>) {
     if function.may_be_optimised() && !budget::is_generous() && is_cold(function, hot) {
-        slots::share(function);
         function.forbid_optimisation();
     }
     if !function.may_be_optimised() {
+        if !returns_twice(function) && !budget::keeps_locals() {
+            slots::share(function);
+        }
+        thread_block::find_after_each_call(function);
         isolate_terminators(function);
     }
+}
+
+/// After a `longjmp`, the markers do not say which slots are in use.
+fn returns_twice(function: Value) -> bool {
+    let mut instructions = function.blocks().flat_map(Block::instructions);
+    instructions.any(|at| at.is_call() && at.call_has(Position::Function, "returns_twice"))
 }
 
 fn is_cold(function: Value, hot: &HashSet<Block>) -> bool {
     let instructions = function.instructions();
     let in_loops = instructions.iter().filter(|at| hot.contains(&at.block())).count();
-    // After a `longjmp`, the markers do not say which slots are in use.
-    let returns_twice =
-        |at: &Value| at.is_call() && at.call_has(Position::Function, "returns_twice");
     function.has(Position::Function, "noinline")
-        && !instructions.iter().any(returns_twice)
+        && !returns_twice(function)
         && instructions.len() > SHORT + FOR_EACH_HOT * in_loops
         // C makes no retags, and writes out in one long loop what Rust leaves to calls.
         && (names::is_rust(function.module()) || !is_mostly_loops(function))

@@ -7,6 +7,9 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::ir::{Block, Builder, Value};
 
+/// A slot that starts while so many are live keeps its own place, which bounds the time.
+const MAX_LIVE: usize = 200;
+
 pub fn share(function: Value) {
     let module = function.module();
     let conflicts = conflicts(function);
@@ -16,13 +19,14 @@ pub fn share(function: Value) {
     slots.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
     // Each place is its first slot, which is the largest.
     let mut places: Vec<Vec<Value>> = Vec::new();
+    let mut place_of: HashMap<Value, usize> = HashMap::new();
     for (_, slot) in slots {
-        let overlaps =
-            |other: &Value| conflicts[&slot].contains(other) || conflicts[other].contains(&slot);
-        match places.iter_mut().find(|members| !members.iter().any(overlaps)) {
-            Some(members) => members.push(slot),
-            None => places.push(vec![slot]),
-        }
+        let taken: HashSet<usize> =
+            conflicts[&slot].iter().filter_map(|other| place_of.get(other).copied()).collect();
+        let free = (0..places.len()).find(|place| !taken.contains(place)).unwrap_or(places.len());
+        places.resize_with(places.len().max(free + 1), Vec::new);
+        places[free].push(slot);
+        place_of.insert(slot, free);
     }
     for members in places.iter().filter(|members| members.len() > 1) {
         let frame = Builder::before(function.entry().start());
@@ -39,7 +43,7 @@ pub fn share(function: Value) {
     }
 }
 
-/// For each slot whose life has a start, the slots that may be live there.
+/// For each slot whose life has a start, the slots that may be live at the same time.
 fn conflicts(function: Value) -> HashMap<Value, HashSet<Value>> {
     let order = function.reverse_postorder();
     let marks_of = |block: &Block| {
@@ -50,12 +54,16 @@ fn conflicts(function: Value) -> HashMap<Value, HashSet<Value>> {
     let numbers: HashMap<Block, usize> = order.iter().copied().zip(0..).collect();
     let mut live_in: Vec<HashSet<Value>> = vec![HashSet::new(); order.len()];
     let mut conflicts: HashMap<Value, HashSet<Value>> = HashMap::new();
+    let mut left_out = HashSet::new();
     let mut pending: BTreeSet<usize> = (0..order.len()).collect();
     while let Some(block) = pending.pop_first() {
         let mut live = live_in[block].clone();
         for &(slot, starts) in &marks[block] {
-            if starts {
+            if starts && (live.len() >= MAX_LIVE || left_out.contains(&slot)) {
+                left_out.insert(slot);
+            } else if starts {
                 conflicts.entry(slot).or_default().extend(&live);
+                live.iter().for_each(|&other| _ = conflicts.entry(other).or_default().insert(slot));
                 live.insert(slot);
             } else {
                 live.remove(&slot);
@@ -70,5 +78,6 @@ fn conflicts(function: Value) -> HashMap<Value, HashSet<Value>> {
             pending.extend((live_in[next].len() > count).then_some(next));
         }
     }
+    conflicts.retain(|slot, _| !left_out.contains(slot));
     conflicts
 }

@@ -4,7 +4,7 @@ use std::iter::successors;
 
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::*;
-use llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef, LLVMModuleRef};
+use llvm_sys::prelude::{LLVMContextRef, LLVMDbgRecordRef, LLVMMetadataRef, LLVMModuleRef};
 
 use super::{Module, Value, bytes, text};
 
@@ -13,6 +13,10 @@ pub struct Location(pub(super) LLVMMetadataRef);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DebugType(Node);
+
+/// A function, or a block inside one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Scope(Node);
 
 /// A source variable that lives at an address.
 #[derive(Clone, Copy)]
@@ -78,9 +82,41 @@ impl Location {
         }
     }
 
+    /// Equal for the places of one block of source code.
+    pub fn scope(self, module: Module) -> Scope {
+        Scope(Node(module.context(), llvm!(LLVMDILocationGetScope(self.0))))
+    }
+
     /// The directory and the name of the source file.
     pub fn file<'a>(self) -> (&'a [u8], &'a [u8]) {
         file_names(llvm!(LLVMDIScopeGetFile(LLVMDILocationGetScope(self.0))))
+    }
+}
+
+impl Scope {
+    fn function(self) -> Option<Node> {
+        let is_function = |node: &Node| {
+            let kind = llvm!(LLVMGetMetadataKind(node.1));
+            matches!(kind, LLVMMetadataKind::LLVMDISubprogramMetadataKind)
+        };
+        successors(Some(self.0), |node| node.child(1)).find(is_function)
+    }
+
+    pub fn function_symbol<'a>(self) -> &'a [u8] {
+        self.function().map_or(&[], |function| function.text(3))
+    }
+
+    /// The names of the function's crate, modules and type, and then its own.
+    pub fn function_path<'a>(self) -> Vec<&'a [u8]> {
+        let is_named = |node: &Node| {
+            use LLVMMetadataKind::{LLVMDICompileUnitMetadataKind, LLVMDIFileMetadataKind};
+            let kind = llvm!(LLVMGetMetadataKind(node.1));
+            !matches!(kind, LLVMDICompileUnitMetadataKind | LLVMDIFileMetadataKind)
+        };
+        let scopes = successors(self.function(), |node| node.child(1).filter(is_named));
+        let mut path: Vec<_> = scopes.map(|node| node.text(2)).collect();
+        path.reverse();
+        path
     }
 }
 
@@ -255,19 +291,6 @@ impl Value {
         self.first_line().map_or(&[], |line| line.function_name(self.module()))
     }
 
-    /// The names of a function's crate, modules and type, and then its own.
-    pub fn source_path<'a>(self) -> Vec<&'a [u8]> {
-        let is_named = |node: &Node| {
-            use LLVMMetadataKind::{LLVMDICompileUnitMetadataKind, LLVMDIFileMetadataKind};
-            let kind = llvm!(LLVMGetMetadataKind(node.1));
-            !matches!(kind, LLVMDICompileUnitMetadataKind | LLVMDIFileMetadataKind)
-        };
-        let scopes = successors(self.subprogram(), |node| node.child(1).filter(is_named));
-        let mut path: Vec<_> = scopes.map(|node| node.text(2)).collect();
-        path.reverse();
-        path
-    }
-
     fn described_global(self) -> Option<Node> {
         let mut count = 0;
         let entries = llvm!(LLVMGlobalCopyAllMetadata(self.0, &mut count));
@@ -295,34 +318,49 @@ impl Value {
         self.described_global()?.child(3).map(DebugType)
     }
 
-    pub fn result_debug_type(self) -> Option<DebugType> {
+    fn type_in_signature(self, index: usize) -> Option<DebugType> {
         let signature = self.subprogram()?.child(4)?;
-        signature.child(DebugType::BASE_TYPE)?.child(0).map(DebugType)
+        signature.child(DebugType::BASE_TYPE)?.child(index).map(DebugType)
+    }
+
+    pub fn result_debug_type(self) -> Option<DebugType> {
+        self.type_in_signature(0)
+    }
+
+    pub fn first_parameter_debug_type(self) -> Option<DebugType> {
+        self.type_in_signature(1)
+    }
+
+    /// The records that declare variables just before an instruction. A plain one lies at its address.
+    fn declarations(self, are_plain: bool) -> impl Iterator<Item = LLVMDbgRecordRef> {
+        let some = |raw: LLVMDbgRecordRef| (!raw.is_null()).then_some(raw);
+        let first = some(llvm!(LLVMGetFirstDbgRecord(self.0)));
+        let records = successors(first, move |&at| some(llvm!(LLVMGetNextDbgRecord(at))));
+        records.filter(move |&record| {
+            // Expressions are interned, so the empty one can be told by its address.
+            let is_plain =
+                || llvm!(LLVMDbgVariableRecordGetExpression(record)) == self.empty_expression();
+            let kind = llvm!(LLVMDbgRecordGetKind(record));
+            matches!(kind, llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordDeclare)
+                && is_plain() == are_plain
+        })
     }
 
     /// The variables that are declared just before an instruction, whole and at a plain address.
     pub fn declared_variables(self) -> impl Iterator<Item = Variable> {
-        let some = |raw: llvm_sys::prelude::LLVMDbgRecordRef| (!raw.is_null()).then_some(raw);
-        let first = some(llvm!(LLVMGetFirstDbgRecord(self.0)));
-        let records = successors(first, move |&at| some(llvm!(LLVMGetNextDbgRecord(at))));
-        records.filter_map(move |record| {
-            if !matches!(
-                llvm!(LLVMDbgRecordGetKind(record)),
-                llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordDeclare
-            ) {
-                return None;
-            }
-            // Expressions are interned, so the empty one can be told by its address.
-            let expression = llvm!(LLVMDbgVariableRecordGetExpression(record));
-            if expression != self.empty_expression() {
-                return None;
-            }
+        self.declarations(true).filter_map(move |record| {
             Some(Variable {
                 address: Value::new(llvm!(LLVMDbgVariableRecordGetValue(record, 0)))?,
                 location: Location::new(llvm!(LLVMDbgRecordGetDebugLoc(record)))?,
                 node: Node(self.context(), llvm!(LLVMDbgVariableRecordGetVariable(record))),
             })
         })
+    }
+
+    /// The addresses from which the other variables that are declared there are reached.
+    pub fn indirect_variable_addresses(self) -> impl Iterator<Item = Value> {
+        let address = |record| Value::new(llvm!(LLVMDbgVariableRecordGetValue(record, 0)));
+        self.declarations(false).filter_map(address)
     }
 
     fn empty_expression(self) -> LLVMMetadataRef {

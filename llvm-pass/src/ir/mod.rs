@@ -23,7 +23,7 @@ mod value;
 
 pub use attributes::Position;
 pub use builder::Builder;
-pub use debug::{DebugType, Location, Variable};
+pub use debug::{DebugType, Location, Scope, Variable};
 pub use function::Block;
 pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
 pub use module::Module;

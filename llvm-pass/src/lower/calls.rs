@@ -287,7 +287,6 @@ impl Lowering<'_> {
             return;
         }
         let words = self.argument_words(call);
-        self.forget_if_unchecked(call, &words);
         if !call.callee().is_assembly() {
             let builder = &Builder::before(call);
             let needs = self.needs_of(call);
@@ -298,8 +297,15 @@ impl Lowering<'_> {
             if needs.name && !(names::starts_panic(call) && words.iter().all(is_unknown)) {
                 self.write_arguments(builder, call, &words);
             }
-            self.spill_registers_if_blocking(builder, call.callee());
         }
+        // This function's name may be left from an earlier return, and the callee may be silent.
+        if call.is_must_tail_call() {
+            let nobody = self.module.word(0);
+            self.write_thread(&Builder::before(call), offset_of!(Thread, returner), nobody);
+        }
+        // The runtime finds the callee's address among the arguments.
+        self.forget_if_unchecked(call, &words);
+        self.spill_registers_if_blocking(&Builder::before(call), call.callee());
     }
 
     fn write_arguments(&mut self, builder: &Builder, call: Value, words: &[Word]) {

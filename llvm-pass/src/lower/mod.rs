@@ -221,12 +221,9 @@ impl<'a> Lowering<'a> {
 
     /// The address of a field of the thread's block.
     fn thread_field(&self, builder: &Builder, offset: usize) -> Value {
-        let block = self.constant_of_call(builder, &self.thread, |entry| {
-            entry.intrinsic(
-                "llvm.threadlocal.address.p0",
-                self.module.pointer(),
-                &[self.shared.thread],
-            )
+        let block = *self.thread.get_or_init(|| {
+            let (name, pointer) = ("llvm.threadlocal.address.p0", self.module.pointer());
+            Builder::before(self.first).intrinsic(name, pointer, &[self.shared.thread])
         });
         builder.offset(block, offset as u64)
     }

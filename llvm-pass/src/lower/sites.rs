@@ -3,17 +3,26 @@
 use hashbrown::HashMap;
 
 use super::Lowering;
-use crate::ir::{Location, Module, Value};
+use crate::ir::{Location, Module, Scope, Value};
 use crate::markers::VARIABLE_NOTE;
 use crate::names;
 
-/// The directory, the file, the name, the line and the column.
-type Key = (&'static [u8], &'static [u8], &'static [u8], u32, u32);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    directory: &'static [u8],
+    file: &'static [u8],
+    name: &'static [u8],
+    line: u32,
+    column: u32,
+    /// The text of its path.
+    function: Option<Value>,
+}
 
 #[derive(Default)]
 pub struct Sites {
     by_key: HashMap<Key, Value>,
-    strings: HashMap<&'static [u8], Value>,
+    strings: HashMap<Vec<u8>, Value>,
+    functions: HashMap<Scope, Value>,
     is_library: HashMap<(*const u8, *const u8), bool>,
 }
 
@@ -27,9 +36,28 @@ impl Sites {
     fn get(&mut self, module: Module, location: Option<Location>, name: &'static [u8]) -> Value {
         let found = location.and_then(|inner| inner.inlining().find(|&at| self.is_users(at)));
         let Some(at) = found else { return module.pointer().zero() };
-        // The name is of no use if the variable is the library's.
-        let name = if Some(at) == location { name } else { &[] };
-        self.intern(module, (at.file().0, at.file().1, name, at.line(), at.column()))
+        // The name is of no use if the variable is the library's. A capture is the user's anywhere.
+        let is_capture = name.first() == Some(&(bsan_abi::Site::CAPTURE as u8));
+        let name = if Some(at) == location || is_capture { name } else { &[] };
+        let ((directory, file), line, column) = (at.file(), at.line(), at.column());
+        let function = Some(self.function(module, at.scope(module)));
+        self.intern(module, Key { directory, file, name, line, column, function })
+    }
+
+    fn function(&mut self, module: Module, scope: Scope) -> Value {
+        if let Some(&known) = self.functions.get(&scope) {
+            return known;
+        }
+        let names::Paths { declared, of_type } = names::Paths::of(scope);
+        let text = self.text(module, of_type.unwrap_or(declared).join("::").as_bytes());
+        self.functions.insert(scope, text);
+        text
+    }
+
+    fn text(&mut self, module: Module, text: &[u8]) -> Value {
+        *self.strings.entry_ref(text).or_insert_with(|| {
+            module.add_private("bsan.text", module.string(text)).read_only().anonymous().aligned(1)
+        })
     }
 
     pub fn of_global(&mut self, module: Module, variable: Value) -> Value {
@@ -37,39 +65,26 @@ impl Sites {
             Some((directory, file, name, line)) => {
                 // `thread_local!` gives every variable the same name.
                 let name = if name.starts_with(b"__RUST_STD_INTERNAL") { &[] } else { name };
-                self.intern(module, (directory, file, name, line, 0))
+                self.intern(module, Key { directory, file, name, line, column: 0, function: None })
             }
             None => module.pointer().zero(),
         }
     }
 
     fn intern(&mut self, module: Module, key: Key) -> Value {
-        let (directory, file, name, line, column) = key;
-        *self.by_key.entry(key).or_insert_with(|| {
-            let number = |number: u32| module.int(32).constant(number.into());
-            let site = module.add_private("bsan.site", module.record(&[number(0); 6]));
-            let mut text = |text: &'static [u8]| {
-                let make = || {
-                    module
-                        .add_private("bsan.text", module.string(text))
-                        .read_only()
-                        .anonymous()
-                        .aligned(1)
-                };
-                module.distance(site, *self.strings.entry(text).or_insert_with(make))
-            };
-            let (file, directory) = (text(file), text(directory));
-            let name = if name.is_empty() { number(0) } else { text(name) };
-            site.set_initializer(module.record(&[
-                file,
-                directory,
-                name,
-                number(line),
-                number(column),
-                number(0),
-            ]));
-            site.read_only().aligned(align_of::<bsan_abi::Site>() as u64)
-        })
+        if let Some(&known) = self.by_key.get(&key) {
+            return known;
+        }
+        let number = |number: u32| module.int(32).constant(number.into());
+        let site = module.add_private("bsan.site", module.record(&[number(0); 6]));
+        let (file, directory) = (self.text(module, key.file), self.text(module, key.directory));
+        let name = (!key.name.is_empty()).then(|| self.text(module, key.name));
+        let [file, directory, name, function] = [Some(file), Some(directory), name, key.function]
+            .map(|text| text.map_or(number(0), |text| module.distance(site, text)));
+        let fields = [file, directory, name, number(key.line), number(key.column), function];
+        site.set_initializer(module.record(&fields));
+        self.by_key.insert(key, site);
+        site.read_only().aligned(align_of::<bsan_abi::Site>() as u64)
     }
 }
 
@@ -84,11 +99,11 @@ impl Lowering<'_> {
         self.site_of(at.location_or_function(), &[])
     }
 
-    /// The site of an argument's retag names the function.
+    /// The site of an argument's retag names the function, unless it has a capture to name.
     pub fn argument_site(&mut self, at: Value) -> Value {
         let location = at.location_or_function();
         let name = location.map_or(&[][..], |location| location.function_name(self.module));
-        self.site_of(location, name)
+        self.site_of(location, at.note(VARIABLE_NOTE).unwrap_or(name))
     }
 
     /// The site of any other retag names the variable that holds the reference.

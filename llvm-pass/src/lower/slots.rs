@@ -138,6 +138,7 @@ impl Lowering<'_> {
         let returning = self.function.returning_blocks();
         let entry = self.function.entry().instructions();
         let early: HashSet<Value> = entry.take_while(|&at| at != self.start).collect();
+        self.clear_frame_when_unwinding();
         for slot in std::mem::take(&mut self.slots.all) {
             let birth = if early.contains(&slot) { self.start } else { slot };
             match self.module.fixed_size(slot) {
@@ -159,6 +160,21 @@ impl Lowering<'_> {
                 let no_protectors = self.module.int(32).constant(u32::MAX.into());
                 self.abandon_stack(&Builder::before(exit), no_protectors, stack);
             }
+        }
+    }
+
+    /// One call stands for the clearing of each slot on every path that unwinds.
+    fn clear_frame_when_unwinding(&mut self) {
+        if self.slots.all.iter().all(|&slot| self.slots.is_plain(slot)) {
+            return;
+        }
+        let resumes = self.instructions.iter().copied().filter(|at| at.is(Opcode::LLVMResume));
+        for resume in resumes.collect::<Vec<_>>() {
+            let builder = &Builder::before(resume);
+            let bottom = builder.intrinsic("llvm.stacksave.p0", self.module.pointer(), &[]);
+            let bottom = builder.to_word(bottom);
+            let size = builder.binary(Opcode::LLVMSub, self.frame(builder), bottom);
+            runtime(builder, "__bsan_clear", self.module.void(), &[bottom, size]);
         }
     }
 
@@ -196,7 +212,6 @@ impl Lowering<'_> {
                 runtime(builder, "__bsan_slot_end", self.module.void(), &arguments);
             }
             // Unchecked code may later keep the same address here, and hand the place to checked code.
-            // If the frame is left by unwinding, the landing pad that stops it clears them all.
             if !self.slots.is_plain(slot) && returning.contains(&end.block()) {
                 self.clear(builder, slot, size, slot.alignment());
             }

@@ -8,7 +8,6 @@
 use hashbrown::HashSet;
 
 use super::pointees::field_at;
-use super::retags::{IN_REGISTER, is_call_of, retags_memory};
 use crate::ir::{DebugType, Module, Opcode, Position, Value};
 use crate::markers::{Marker, VARIABLE_NOTE};
 use crate::names;
@@ -19,9 +18,6 @@ const PAYLOAD: u64 = 8;
 
 /// A tag is taken for the index of a variant, and no enum has more than this.
 const MAX_VARIANTS: i64 = 1024;
-
-/// rustc copies an argument this many times on its way to C.
-const MAX_COPIES: u32 = 2;
 
 /// The sizes of the retags that may be wrong in a module.
 pub fn doubtful_sizes(module: Module) -> HashSet<u64> {
@@ -96,31 +92,5 @@ fn is_stored_after_tag(module: Module, store: Value, retag: Value) -> bool {
         }
         false => !base.is_call(),
     };
-    has_tag && !is_described() && !goes_to_c(base, MAX_COPIES)
-}
-
-/// Whether a slot, or a copy of it, is given to a function with C's calling convention. What looks like a
-/// tag is then a struct's first field.
-fn goes_to_c(slot: Value, copies: u32) -> bool {
-    let is_foreign = |call: Value| {
-        let is_own = call.intrinsic().is_some()
-            || Marker::of(call).is_some()
-            || retags_memory(call)
-            || is_call_of(call, IN_REGISTER);
-        call.is_call()
-            && !is_own
-            && call.callee().is_function()
-            && !names::is_rust_symbol(call.callee())
-    };
-    slot.is_alloca()
-        && slot.users().any(|user| match user.opcode() {
-            Some(Opcode::LLVMLoad) => {
-                user.block().function().module().leaves(user.ty()).len() > 1
-                    && user.users().any(is_foreign)
-            }
-            _ if user.is_copy() && user.operand(1) == slot => {
-                copies > 0 && goes_to_c(user.operand(0), copies - 1)
-            }
-            _ => is_foreign(user),
-        })
+    has_tag && !is_described()
 }

@@ -4,6 +4,7 @@
 mod accesses;
 mod assumptions;
 mod boxes;
+mod captures;
 mod casts;
 mod cells;
 mod enums;

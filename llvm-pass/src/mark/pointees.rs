@@ -28,6 +28,7 @@ pub struct Pointees {
     sized: HashSet<Value>,
     /// The first variable that holds each.
     pub declared: HashMap<Value, Variable>,
+    pub captured: HashMap<Value, String>,
 }
 
 pub fn recover(body: &Body, variables: &[Variable]) -> Pointees {
@@ -79,6 +80,7 @@ pub fn recover(body: &Body, variables: &[Variable]) -> Pointees {
         }
     }
     found.declared = declared;
+    found.captured = super::captures::find(body, variables);
     spread_sized(body, &mut found.sized);
     found
 }

@@ -1,6 +1,6 @@
 //! Turns rustc's retag calls into markers.
 
-use bsan_abi::RetagInfo;
+use bsan_abi::{RetagInfo, Site};
 use hashbrown::HashSet;
 
 use super::Body;
@@ -60,7 +60,9 @@ pub fn replace(body: &mut Body, pointees: &Pointees, layouts: &mut Layouts, scop
         let builder = Builder::before(call).located(place);
         let scope = if is_protected { scope } else { module.word(0) };
         let name = |new: Value| {
-            if let Some(variable) = variable.filter(|_| !is_protected && !body.is_library) {
+            if let Some(capture) = pointees.captured.get(&call) {
+                new.set_note(VARIABLE_NOTE, format!("{}{capture}", Site::CAPTURE).as_bytes());
+            } else if let Some(variable) = variable.filter(|_| !is_protected && !body.is_library) {
                 new.set_note(VARIABLE_NOTE, variable.name());
             }
             new

@@ -25,12 +25,12 @@ static PATTERNS: LazyLock<Option<Vec<Pattern>>> = LazyLock::new(|| {
 });
 
 impl Pattern {
-    fn covers(&self, path: &[&str]) -> bool {
+    fn covers(&self, path: &[String]) -> bool {
         let mut path = path.iter();
         self.text.split("::").all(|wanted| {
             path.next().is_some_and(|segment| match wanted.strip_suffix('*') {
                 Some(start) => segment.starts_with(start),
-                None => *segment == wanted,
+                None => segment == wanted,
             })
         })
     }
@@ -60,25 +60,10 @@ pub fn apply(function: Value) -> bool {
 }
 
 fn is_listed(function: Value, patterns: &[Pattern]) -> bool {
-    if function.first_line().is_none_or(names::is_in_library) {
+    let Some(line) = function.first_line().filter(|&line| !names::is_in_library(line)) else {
         return false;
-    }
-    let declared = function.source_path();
-    let declared = segments(declared.iter().map(|name| str::from_utf8(name).unwrap_or_default()));
-    // Debug information puts a trait's method under its module, but reports name it after its type.
-    let symbol = format!("{:#}", rustc_demangle::demangle(function.name()));
-    let of_type = symbol.strip_prefix('<').and_then(|rest| rest.split([' ', '<', '>']).next());
-    let method = function.source_path().into_iter().skip_while(|name| !name.starts_with(b"{impl"));
-    let method = method.map(|name| str::from_utf8(name).unwrap_or_default());
-    let of_type = segments(of_type.unwrap_or_default().split("::").chain(method));
-    // An implementation for another crate's type does not belong to that crate.
-    let is_own_type = of_type.first() == declared.first();
-    let covers = |it: &&Pattern| it.covers(&declared) || (is_own_type && it.covers(&of_type));
+    };
+    let names::Paths { declared, of_type } = names::Paths::of(line.scope(function.module()));
+    let covers = |it: &&Pattern| it.covers(&declared) || of_type.iter().any(|path| it.covers(path));
     patterns.iter().filter(covers).map(Pattern::note_match).count() > 0
-}
-
-/// A path as the user would write it: with no generic arguments, and no unnamed `impl` blocks.
-fn segments<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let named = names.filter(|name| !name.starts_with("{impl"));
-    named.map(|name| name.split('<').next().unwrap_or(name)).collect()
 }

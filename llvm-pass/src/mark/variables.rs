@@ -4,7 +4,7 @@
 use hashbrown::HashSet;
 
 use super::Body;
-use crate::ir::{Opcode, Value, Variable};
+use crate::ir::{Opcode, Position, Value, Variable};
 use crate::markers::VARIABLE_NOTE;
 
 pub fn collect(function: Value) -> Vec<Variable> {
@@ -12,7 +12,12 @@ pub fn collect(function: Value) -> Vec<Variable> {
 }
 
 pub fn name_slots(body: &mut Body, variables: &[Variable]) {
-    body.function.drop_variable_records();
+    let is_kept = crate::budget::keeps_locals() && !body.is_library;
+    if !is_kept {
+        body.function.drop_variable_records();
+    } else if !body.function.has(Position::Function, "alwaysinline") {
+        body.function.forbid_optimisation();
+    }
     let mut erased = HashSet::new();
     for variable in variables {
         let slot = variable.address;
@@ -20,6 +25,7 @@ pub fn name_slots(body: &mut Body, variables: &[Variable]) {
             continue;
         }
         match only_for_debugger(body, slot).filter(|_| body.is_rust) {
+            Some(_) if is_kept => {}
             Some(instructions) => {
                 instructions.iter().for_each(|at| at.erase());
                 erased.extend(instructions);

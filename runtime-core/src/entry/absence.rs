@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::report::unchecked::{Limit, note_limit};
 use crate::violation::Problem;
 use crate::{lock, report, system};
 
@@ -26,6 +27,7 @@ pub(super) fn excuses(problem: &Problem) -> bool {
 pub(super) fn warn_if_stranded() -> bool {
     let is_stranded = lock::is_any_interrupted();
     if is_stranded {
+        note_limit(Limit::InterruptedThread);
         warn_once(
             &HAS_STRANDED,
             "warning: a signal handler interrupted bsan and has not gone back. Its thread is not \
@@ -36,6 +38,7 @@ pub(super) fn warn_if_stranded() -> bool {
 }
 
 pub(super) fn note_cancellable() {
+    note_limit(Limit::CancellableThread);
     warn_once(
         &HAS_CANCELLABLE,
         "warning: bsan does not check a thread while it allows asynchronous cancellation. From here \

@@ -37,6 +37,13 @@ extern "C" fn __bsan_cast_back(pointer: Provenance) -> Provenance {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn __bsan_given_to(callee: usize) {
+    if callee != 0 {
+        crate::report::unchecked::note_callee(callee);
+    }
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn __bsan_escape(address: usize, pointer: Provenance) -> Extent {
     let mut extent = Extent::default();
     run(|_, _| {

@@ -5,12 +5,12 @@ use bsan_abi::memory::CARD_SHIFT;
 use bsan_abi::{Provenance, Site, Thread};
 
 use super::references::release_within;
-use super::{Attempt, Outcome, absence, enter, place_of, run};
+use super::{Attempt, Outcome, absence, enter, place_of, run, while_busy};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{self, Tree, state};
 use crate::violation::{Action, Place, Problem, Storage, Violation};
-use crate::{collector, end_allocation, globals, heap, wildcard};
+use crate::{collector, end_allocation, globals, heap, hosted, wildcard};
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_slot_begin(address: usize, size: usize, site: *const Site) -> Provenance {
@@ -209,7 +209,7 @@ extern "C" fn __bsan_heap_end(
     let mut size = 0;
     with_block_to_free(address, pointer, request, site, |tree, local, place| {
         size = tree.size();
-        heap::end(tree, local, place);
+        heap::end(tree, local, place, false);
     });
     size
 }
@@ -219,10 +219,16 @@ extern "C" fn __bsan_heap_retire(owner: Provenance, site: *const Site) {
     run(|thread, local| {
         if let Some((tree, _)) = Tree::of(owner).filter(|(tree, _)| !tree.state().has(state::DEAD))
         {
-            heap::end(&tree, local, place_of(thread, site));
+            heap::end(&tree, local, place_of(thread, site), true);
         }
         Ok(())
     });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_quarantine(address: usize) -> usize {
+    // A thread that has ended still frees blocks, whose records must not outlast them.
+    while_busy(Thread::current(), || hosted::BLOCKS.lock().quarantine(address)).unwrap_or(address)
 }
 
 /// If the program carries on after a report, the block is freed all the same.

@@ -20,7 +20,7 @@ use crate::node::Id;
 use crate::tree::{Tree, Verdict};
 use crate::violation::{Action, Event, Place, Problem, Violation};
 use crate::wildcard::{self, Target, walks};
-use crate::{collector, report, stale, system};
+use crate::{collector, hosted, report, stale, system};
 
 /// What an entry point found.
 type Outcome<T = ()> = Result<T, Box<Violation>>;
@@ -214,8 +214,22 @@ impl Attempt {
             self.fail(Problem::NoProvenance)
         } else if word == Provenance::STRIPPED && self.event.action != Action::Offset {
             self.check_stripped(local)
+        } else if word == Provenance::UNKNOWN && hosted::is_on() {
+            self.check_by_address()
         } else {
             Ok(())
         }
+    }
+
+    fn check_by_address(self) -> Outcome {
+        let found = hosted::BLOCKS.lock().judge(self.address, self.size);
+        // Arithmetic may start just past one block's end, for all that its address shows.
+        let Some((problem, block)) = found.filter(|_| self.event.action != Action::Offset) else {
+            return Ok(());
+        };
+        self.fail(problem).map_err(|mut violation| {
+            violation.allocation = Some(block);
+            violation
+        })
     }
 }

@@ -11,7 +11,7 @@ use crate::local::Local;
 use crate::lock::{self, RawLock};
 use crate::violation::Place;
 use crate::{
-    allocator, collector, declared, globals, options, pool, report, stale, watch, wildcard,
+    allocator, collector, declared, globals, hosted, options, pool, report, stale, watch, wildcard,
 };
 
 /// # Safety
@@ -28,6 +28,11 @@ unsafe extern "C" fn __bsan_start(environment: *const *const c_char) {
         // SAFETY: the function may run at any time.
         unsafe { libc::atexit(print_statistics) };
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_module_loaded() {
+    report::note_checked_code();
 }
 
 #[cold]
@@ -83,7 +88,7 @@ extern "C" fn __bsan_goes_unchecked() {
 }
 
 /// In the order in which they nest. An allocation's own lock is dealt with when it is next taken.
-fn global_locks() -> [&'static RawLock; 11] {
+fn global_locks() -> [&'static RawLock; 12] {
     [
         &collector::MAJOR.raw,
         &collector::THREADS.raw,
@@ -95,6 +100,7 @@ fn global_locks() -> [&'static RawLock; 11] {
         &watch::TRACES.raw,
         &watch::ARRIVALS.raw,
         &stale::SEARCHES.raw,
+        &hosted::BLOCKS.raw,
         &allocator::SHARED.raw,
     ]
 }

@@ -189,6 +189,13 @@ impl Backtrace {
         (!is_elsewhere && !entry.function.starts_with("0x")).then_some(&entry.function)
     }
 
+    /// Which [`Call`] holds the user's innermost frame, and how many frames are inlined inside that.
+    pub fn users_frame(&self) -> Option<(usize, usize)> {
+        let index = self.entries.iter().position(|entry| entry.kind == Kind::User)?;
+        let call = self.entries[index].call;
+        Some((call, self.entries[..index].iter().filter(|inner| inner.call == call).count()))
+    }
+
     /// From the user's innermost frame to the outermost, without what starts a program or a test.
     fn users_part(&self) -> &[Entry] {
         let is_shown = |entry: &Entry| entry.kind != Kind::Standard;

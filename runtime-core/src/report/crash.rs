@@ -1,4 +1,5 @@
-//! Starts a test program again after a crash, which would hide the violations in its other tests.
+//! Says where a test crashed, and starts its program again, since the crash would hide the violations
+//! in the other tests.
 //!
 //! Tests may handle these signals themselves, and call the handler that they replaced. So the one
 //! here acts only while it is installed, and only if the signal would have ended the process.
@@ -6,13 +7,20 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
-use super::signals::action;
-use super::stack;
-use super::test_program::{self, Cause};
+use super::backtrace::Backtrace;
+use super::loaded::Objects;
+use super::signals::{self, action};
+use super::test_program::{self, Reason};
 use super::turn::Turn;
+use super::{output, stack, symbols};
+use crate::options;
 
 const SIGNALS: [c_int; 5] =
     [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+const NAMES: [&str; SIGNALS.len()] = ["SIGABRT", "SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"];
+
+/// Reading debug information takes longer than this only if the crash has left a lock held.
+const SECONDS_TO_DESCRIBE: u32 = 20;
 
 type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
@@ -48,14 +56,58 @@ unsafe extern "C" fn handle(signal: c_int, about: *mut libc::siginfo_t, context:
         } else if action(signal).sa_sigaction != handle as *const () as usize {
             return;
         }
-        if !is_sent(about) || (*about).si_pid() as u32 == std::process::id() {
+        let is_own = !is_sent(about) || (*about).si_pid() as u32 == std::process::id();
+        if is_own && test_program::is_own_process() {
             let _turn = Turn::take();
+            let address = (!is_sent(about)).then(|| (*about).si_addr().addr());
             // After a stack overflow, two signals have nearly filled the signal stack.
-            stack::run_on_large_stack(&mut || test_program::restart(Cause::Crash));
+            stack::run_on_large_stack(&mut || {
+                in_a_copy(|| describe(NAMES[index], address));
+                test_program::restart(Reason::Crash);
+            });
         }
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
     }
+}
+
+/// Does work that needs locks and memory in a copy of the process, where hanging or crashing again
+/// does no harm.
+fn in_a_copy(work: impl FnOnce()) {
+    // SAFETY: without flags it is `fork`, but runs no handlers and sends no signal at the child's end.
+    // The child only changes its own signals, and leaves without running the program's code.
+    signals::blocking(&signals::all(), || unsafe {
+        match libc::syscall(libc::SYS_clone, 0, 0, 0, 0, 0) {
+            0 => {
+                bsan_abi::Thread::current().busy.set(true);
+                libc::signal(libc::SIGALRM, libc::SIG_DFL);
+                let alarm = signals::set_of(&[libc::SIGALRM]);
+                libc::sigprocmask(libc::SIG_UNBLOCK, &alarm, std::ptr::null_mut());
+                libc::alarm(SECONDS_TO_DESCRIBE);
+                work();
+                output::exit(0)
+            }
+            child @ 1.. => _ = libc::waitpid(child as i32, std::ptr::null_mut(), libc::__WCLONE),
+            _ => {}
+        }
+    });
+}
+
+fn describe(signal: &str, address: Option<usize>) {
+    for part in ["\nbsan: a test crashed with ", signal] {
+        output::to_stderr(part);
+    }
+    let frames = symbols::resolve(&Objects::list(), &stack::call_addresses());
+    let backtrace = Backtrace::new(frames, None);
+    let directory = std::env::current_dir().unwrap_or_default();
+    let fault = backtrace.fault(None);
+    let parts = [
+        address.filter(|address| *address != 0).map(|address| format!(" at address {address:#x}")),
+        fault.inside.filter(|it| !it.starts_with("0x")).map(|it| format!(", inside `{it}`")),
+        fault.location.map(|at| format!(", at {}", at.shown(&directory))),
+        backtrace.render(options::get().backtrace, &directory).map(|frames| format!("\n{frames}")),
+    ];
+    output::to_stderr(&(parts.into_iter().flatten().collect::<String>() + "\n"));
 }
 
 /// Whether a process sent the signal, rather than a fault causing it.

@@ -41,6 +41,16 @@ pub fn is_in_entry_point(code: usize) -> bool {
     name.is_some_and(|name| name.starts_with("__bsan_"))
 }
 
+/// The stack pointer of the user's innermost frame, and how many frames are inlined inside it.
+pub fn users_frame() -> Option<(usize, usize)> {
+    let objects = Objects::list();
+    let mut calls = super::stack::stack_pointers();
+    calls.retain(|(code, _)| objects.0.iter().any(|object| object.contains(*code)));
+    let addresses: Vec<usize> = calls.iter().map(|(code, _)| *code).collect();
+    let backtrace = Backtrace::new(super::symbols::resolve(&objects, &addresses), None);
+    backtrace.users_frame().map(|(call, inlined)| (calls[call].1, inlined))
+}
+
 pub fn print_backtrace() {
     let backtrace = Backtrace::new(super::symbols::resolve(&Objects::list(), &calls()), None);
     let directory = std::env::current_dir().unwrap_or_default();

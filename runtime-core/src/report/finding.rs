@@ -4,50 +4,37 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bsan_abi::Kind;
 use serde_json::{Value, json};
 
 use super::location::Location;
+use super::source::Excerpt;
 use super::test_program::Blame;
 use super::wording::Story;
-use crate::violation::{Action, Place, Problem, Violation};
+use crate::violation::{Action, Problem, Violation};
 
 /// Raised only if a field is removed or changes its meaning.
 const FORMAT_VERSION: u32 = 1;
 
-/// Users store these names, so they never change.
-pub fn kind(problem: &Problem) -> &'static str {
+pub fn kind(problem: &Problem) -> Kind {
     match problem {
-        Problem::Invalidated { .. } => "invalidated-reference",
-        Problem::WriteThroughShared { .. } => "write-through-shared",
-        Problem::WriteAfterFreeze { .. } => "write-after-freeze",
-        Problem::WriteAfterConflict { .. } => "write-after-conflict",
-        Problem::Protected { .. } => "protected-access",
-        Problem::FreeProtected { .. } => "protected-free",
-        Problem::NotExposed { .. } => "not-exposed",
-        Problem::Dangling => "dangling-pointer",
-        Problem::OutOfBounds => "out-of-bounds",
-        Problem::WriteToConstant => "write-to-constant",
-        Problem::Null => "null-pointer",
-        Problem::NoProvenance => "no-provenance",
-        Problem::Uninitialised { .. } => "uninitialised-place",
-        Problem::InvalidFree => "invalid-free",
-        Problem::MismatchedFree { .. } => "mismatched-free",
-        Problem::InvalidRequest { .. } => "invalid-allocation",
-        Problem::Unreachable => "unreachable",
-    }
-}
-
-/// The earlier event that made the access wrong. One helper may be the scene of several bugs.
-pub fn cause(violation: &Violation) -> Place {
-    match &violation.problem {
-        Problem::Invalidated { by, .. }
-        | Problem::WriteAfterFreeze { by, .. }
-        | Problem::WriteAfterConflict { by, .. } => by.place,
-        Problem::WriteThroughShared { culprit: reference }
-        | Problem::Protected { protector: reference, .. }
-        | Problem::FreeProtected { protector: reference } => reference.made,
-        Problem::Uninitialised { call } => *call,
-        _ => violation.allocation.as_ref().and_then(|it| it.ended).unwrap_or_default(),
+        Problem::Invalidated { .. } => Kind::InvalidatedReference,
+        Problem::WriteThroughShared { .. } => Kind::WriteThroughShared,
+        Problem::WriteAfterFreeze { .. } => Kind::WriteAfterFreeze,
+        Problem::WriteAfterConflict { .. } => Kind::WriteAfterConflict,
+        Problem::Protected { .. } => Kind::ProtectedAccess,
+        Problem::FreeProtected { .. } => Kind::ProtectedFree,
+        Problem::NotExposed { .. } => Kind::NotExposed,
+        Problem::Dangling => Kind::DanglingPointer,
+        Problem::OutOfBounds => Kind::OutOfBounds,
+        Problem::WriteToConstant => Kind::WriteToConstant,
+        Problem::Null => Kind::NullPointer,
+        Problem::NoProvenance => Kind::NoProvenance,
+        Problem::Uninitialised { .. } => Kind::UninitialisedPlace,
+        Problem::InvalidFree => Kind::InvalidFree,
+        Problem::MismatchedFree { .. } => Kind::MismatchedFree,
+        Problem::InvalidRequest { .. } => Kind::InvalidAllocation,
+        Problem::Unreachable => Kind::Unreachable,
     }
 }
 
@@ -97,20 +84,35 @@ impl Seen {
 }
 
 pub struct Finding<'a> {
-    pub kind: &'static str,
+    pub kind: Kind,
+    pub access: Spot<'a>,
+    pub cause: Spot<'a>,
+    /// The likeliest step before the access. One helper may be the scene of several bugs.
+    pub earlier: Option<Location>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Spot<'a> {
     pub location: Option<&'a Location>,
-    pub cause: Option<Location>,
     pub function: Option<&'a str>,
+}
+
+impl Spot<'_> {
+    pub fn code(&self) -> Option<String> {
+        Some(Excerpt::read(self.location?)?.compact())
+    }
 }
 
 impl Finding<'_> {
     /// Equal for the same bug in any program that is built from the same files.
     pub fn id(&self) -> u64 {
+        let places = [self.access.location, self.earlier.as_ref(), self.cause.location];
         let place = |at: &Location| (at.direct_path(), at.line, at.column);
-        hash((self.kind, self.location.map(place), self.cause.as_ref().map(place)))
+        hash((self.kind.name(), places.map(|at| at.map(place))))
     }
 
-    pub fn to_json(&self, story: &Story, blame: &Blame, rendered: &str) -> Value {
+    /// `step` says what happens at the cause.
+    pub fn to_json(&self, story: &Story, step: &str, blame: &Blame, rendered: &str) -> Value {
         let notes = story.notes.iter();
         let notes =
             notes.map(|it| json!({"message": it.text, "location": place(it.location.as_ref())}));
@@ -118,10 +120,16 @@ impl Finding<'_> {
         json!({
             "version": FORMAT_VERSION,
             "id": format!("{:016x}", self.id()),
-            "kind": self.kind,
+            "kind": self.kind.name(),
             "message": story.title,
-            "location": place(self.location),
-            "function": self.function,
+            "location": place(self.access.location),
+            "function": self.access.function,
+            "cause": {
+                "message": step,
+                "location": place(self.cause.location),
+                "function": self.cause.function,
+                "code": self.cause.code(),
+            },
             "notes": notes.collect::<Vec<_>>(),
             "occurrences": [{
                 "program": program.to_string_lossy(),

@@ -8,8 +8,8 @@
 use std::ffi::{CStr, CString};
 use std::os::unix::process::parent_id;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::files;
 
@@ -20,6 +20,10 @@ struct Journal {
     deferred: Option<bool>,
     /// The id of the process of `cargo bsan`.
     reader: Vec<u8>,
+    /// Whether every violation is to pass, and go into the baseline.
+    accepts_all: bool,
+    /// The process that found it. A forked child is another.
+    process: u32,
 }
 
 /// Begins the room. The lines follow.
@@ -37,17 +41,25 @@ struct Room {
 }
 
 static JOURNAL: OnceLock<Journal> = OnceLock::new();
+static IS_UNCOUNTED: AtomicBool = AtomicBool::new(false);
+static IS_COUNTED: AtomicBool = AtomicBool::new(false);
 
 /// The variables are read at start-up, because a program may clear its environment.
 pub fn start<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) {
     let Some(journal) = Journal::named_by(&variable) else { return };
     // What a build script runs, as `configure` does, is no sign that a test was checked.
-    if let Some(room) = &journal.room
-        && variable("CARGO_CFG_TARGET_ARCH").is_none()
+    IS_UNCOUNTED.store(variable("CARGO_CFG_TARGET_ARCH").is_none(), SeqCst);
+    _ = JOURNAL.set(journal);
+}
+
+/// A program that only has the runtime preloaded never calls this.
+pub fn count_checked_program() {
+    if let Some(room) = JOURNAL.get().and_then(|journal| journal.room.as_ref())
+        && IS_UNCOUNTED.swap(false, SeqCst)
     {
         room.counts.checked_programs.fetch_add(1, SeqCst);
+        IS_COUNTED.store(true, SeqCst);
     }
-    _ = JOURNAL.set(journal);
 }
 
 impl Journal {
@@ -59,6 +71,8 @@ impl Journal {
             path,
             deferred: variable("BSAN_JOURNAL_SHOWN_ON").map(|stream| stream == b"terminal"),
             reader: variable("BSAN_JOURNAL_READER").unwrap_or_default().into(),
+            accepts_all: variable("BSAN_JOURNAL_ACCEPTS").is_some(),
+            process: std::process::id(),
         })
     }
 
@@ -123,6 +137,15 @@ fn parent_of(process: u32) -> Option<u32> {
 /// Whether reports are shown on a terminal, if `cargo bsan` shows them at the end of the run.
 pub fn deferred() -> Option<bool> {
     Journal::find()?.deferred
+}
+
+pub fn accepts_all() -> bool {
+    Journal::find().is_some_and(|journal| journal.accepts_all)
+}
+
+/// Whether this very process counts as one of a run's checked programs.
+pub fn is_kept_for_this_process() -> bool {
+    IS_COUNTED.load(SeqCst) && JOURNAL.get().is_some_and(|it| it.process == std::process::id())
 }
 
 /// Whether this process's parent is the cargo that `cargo bsan` started.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use bsan_abi::Site;
+use bsan_abi::{SIGNATURE, Site};
 
 use super::location::Location;
 use crate::violation::Place;
@@ -23,6 +23,10 @@ impl Object {
     /// The link in `/proc` still works once the executable has been replaced or removed.
     pub fn path(&self) -> &Path {
         self.library.as_deref().unwrap_or(Path::new("/proc/self/exe"))
+    }
+
+    pub fn is_library(&self) -> bool {
+        self.library.is_some()
     }
 
     pub fn file_name(&self) -> String {
@@ -76,6 +80,10 @@ impl Objects {
         Some(unsafe { std::slice::from_raw_parts(address as *const u8, end - address) })
     }
 
+    pub fn is_checked_function(&self, address: usize) -> bool {
+        self.bytes_from(address).is_some_and(|code| code.starts_with(&SIGNATURE.to_le_bytes()))
+    }
+
     /// Trusts nothing, because the site's library may have been unloaded and its memory reused.
     pub fn site(&self, Place(address): Place) -> Option<Location> {
         let site = self.bytes_from(address)?.get(..size_of::<Site>())?;
@@ -89,6 +97,7 @@ impl Objects {
         let directory = Path::new(string(offset_of!(Site, directory)).unwrap_or_default());
         let location = Location {
             name: string(offset_of!(Site, name)).map(|name| name.to_string_lossy().into()),
+            function: string(offset_of!(Site, function)).map(|it| it.to_string_lossy().into()),
             ..Location::new(
                 directory,
                 Path::new(string(offset_of!(Site, file)).unwrap_or_default()),

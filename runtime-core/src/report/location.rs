@@ -31,13 +31,15 @@ pub struct Location {
     pub column: u32,
     /// The variable or function that is declared here.
     pub name: Option<String>,
+    /// The path of the function that it lies in, if the pass recorded it.
+    pub function: Option<String>,
 }
 
 impl Location {
     pub fn new(directory: &Path, file: &Path, line: u32, column: u32) -> Self {
         // Collecting the components drops each `./`.
         let path = directory.join(file).components().collect();
-        Self { directory: directory.into(), path, line, column, name: None }
+        Self { directory: directory.into(), path, line, column, name: None, function: None }
     }
 
     pub fn is_same_line(&self, other: &Self) -> bool {
@@ -64,6 +66,20 @@ impl Location {
         is_rust && path.match_indices("/library/").any(is_standard_crate)
             || ["/rust/deps/", "/usr/include/"].iter().any(|root| path.starts_with(root))
             || !is_rust && ["/include/c++/", "/lib/clang/"].iter().any(|part| path.contains(part))
+    }
+
+    /// Whether the file is one that cargo fetched, that was vendored, or that a build script made.
+    pub fn is_in_dependency(&self) -> bool {
+        let steps: Vec<_> = self.path.iter().map(|it| it.to_str().unwrap_or_default()).collect();
+        steps.windows(3).any(|steps| {
+            matches!(
+                steps,
+                ["registry", "src", _]
+                    | ["git", "checkouts", _]
+                    | ["vendor", ..]
+                    | ["build", _, "out"]
+            )
+        })
     }
 
     /// The path without its `..` steps, unless a symbolic link makes that another file.

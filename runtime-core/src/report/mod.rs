@@ -2,9 +2,10 @@
 //!
 //! `wording` says what happened, knowing nothing of files or terminals. `loaded` and `symbols`
 //! resolve addresses, `backtrace` picks the frames that matter, and `render` lays it all out.
-//! `finding` is the same for tools, and `journal` takes it to `cargo bsan`.
+//! `cause` picks the place to blame. `finding` is a report for tools, and `journal` takes it to `cargo bsan`.
 
 mod backtrace;
+mod cause;
 mod crash;
 pub(crate) mod digging;
 mod doctest;
@@ -22,21 +23,24 @@ mod source;
 mod stack;
 mod suppressions;
 mod symbols;
+mod test_output;
 mod test_program;
 #[cfg(test)]
 mod tests;
 mod turn;
+pub(crate) mod unchecked;
 mod wording;
 
+use std::sync::Once;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
 
 use self::backtrace::Backtrace;
-use self::finding::{Finding, Seen};
+use self::finding::{Finding, Seen, Spot};
 use self::loaded::Objects;
-use self::test_program::Cause;
+use self::test_program::{Blame, Reason};
 use self::turn::Turn;
 use crate::options::{self, Format, Log};
 use crate::system::unnoticed;
@@ -57,6 +61,27 @@ pub(crate) fn start<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) {
         // Handlers run in reverse order, so the program's own all come before this one.
         // SAFETY: the handler takes no arguments and stays loaded until the process ends.
         unsafe { libc::atexit(exit_if_failing) };
+    }
+}
+
+/// Called for each checked module as it is loaded.
+pub(crate) fn note_checked_code() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        journal::count_checked_program();
+        if journal::is_kept_for_this_process() {
+            // SAFETY: as in `start`.
+            unnoticed(|| unsafe { libc::atexit(tell_callees_at_exit) });
+        }
+    });
+}
+
+extern "C" fn tell_callees_at_exit() {
+    let busy = &bsan_abi::Thread::current().busy;
+    // A signal handler may exit from inside the runtime.
+    if !busy.replace(true) {
+        unnoticed(|| stack::run_on_large_stack(&mut unchecked::tell_callees));
+        busy.set(false);
     }
 }
 
@@ -85,7 +110,8 @@ fn fail_at_exit() {
 pub fn fail(violation: &Violation) {
     let (kind, place) = (finding::kind(&violation.problem), violation.event.place);
     let is_destructive = finding::is_destructive(violation);
-    let key = finding::hash((kind, place.0, finding::cause(violation).0, is_destructive));
+    let earlier = cause::steps(violation).map(|step| step.place().0);
+    let key = finding::hash((kind, place.0, earlier, is_destructive));
     if SEEN.contains(key) {
         return;
     }
@@ -104,17 +130,34 @@ fn examine(violation: &Violation, turn: &Turn) {
     let objects = Objects::list();
     let frames = symbols::resolve(&objects, &stack::call_addresses());
     let backtrace = Backtrace::new(frames, thread_name());
-    let fault = backtrace.fault(objects.site(violation.event.place));
+    let locate = |place| objects.site(place);
+    let fault = backtrace.fault(locate(violation.event.place));
+    let cause = cause::find(violation, &locate, &fault);
+    let function = fault.location.as_ref().and_then(|at| backtrace.function_at(at));
+    let cause_function = cause.location.as_ref().and_then(|at| at.function.as_deref());
+    let is_at_access = matches!(cause.step, cause::Step::Access);
     let finding = Finding {
         kind: finding::kind(&violation.problem),
-        location: fault.location.as_ref(),
-        cause: objects.site(finding::cause(violation)),
-        function: fault.location.as_ref().and_then(|at| backtrace.function_at(at)),
+        access: Spot { location: fault.location.as_ref(), function },
+        cause: Spot {
+            location: cause.location.as_ref(),
+            function: cause_function.or(function.filter(|_| is_at_access)),
+        },
+        earlier: locate(cause::steps(violation)[0].place()),
     };
     let is_new = SEEN.insert(finding.id());
-    let suppressions = suppressions::matching(&finding, turn);
-    if !suppressions.is_empty() {
-        journal::append(&json!({"suppressed": {"id": finding.id(), "by": suppressions}}));
+    let by = suppressions::matching(&finding, turn);
+    if !by.is_empty() {
+        let (id, kind) = (finding.id(), finding.kind.name());
+        journal::append(&json!({"suppressed": {"id": id, "kind": kind, "by": by}}));
+        return;
+    }
+    let story = wording::tell(violation, &locate, &fault);
+    let step = wording::describe_step(cause.step, violation, &locate, &story);
+    let record = |blame: &Blame, rendered: &str| finding.to_json(&story, &step, blame, rendered);
+    if journal::accepts_all()
+        && journal::append(&json!({"accepted": record(&Blame::default(), "")}))
+    {
         return;
     }
     let carries_on = options.halt_on_error == Some(false) && !finding::is_destructive(violation);
@@ -125,7 +168,8 @@ fn examine(violation: &Violation, turn: &Turn) {
     let doctest = doctest::current();
     let mut blame = test_program::blame();
     blame.test = doctest.map(|doctest| doctest.name.clone()).or(blame.test);
-    let is_recorded = publish(violation, &finding, &blame, &objects, &backtrace);
+    let record = |rendered: &str| record(&blame, rendered);
+    let is_recorded = publish(violation, &story.title, &record, &objects, &backtrace);
     digging::after_report();
     if options.abort_on_error {
         output::abort();
@@ -136,15 +180,17 @@ fn examine(violation: &Violation, turn: &Turn) {
     if carries_on {
         return fail_at_exit();
     }
-    test_program::restart(Cause::Violation);
+    unchecked::tell_callees();
+    test_program::restart(Reason::Violation);
+    test_program::print_output();
     output::exit(test_program::exit_code())
 }
 
 /// Writes the report wherever it is wanted. Returns whether `cargo bsan` will hear of it.
 fn publish(
     violation: &Violation,
-    finding: &Finding,
-    blame: &test_program::Blame,
+    title: &str,
+    record: &dyn Fn(&str) -> serde_json::Value,
     objects: &Objects,
     backtrace: &Backtrace,
 ) -> bool {
@@ -152,13 +198,12 @@ fn publish(
     let current_directory = std::env::current_dir().unwrap_or_default();
     let locate = |place| objects.site(place);
     let fault = backtrace.fault(locate(violation.event.place));
-    let story = wording::tell(violation, &locate, &fault);
     let render = |colored| {
         let current_directory = current_directory.clone();
         let style = render::Style { colored, backtrace: options.backtrace, current_directory };
         render::report(violation, &locate, backtrace, &style)
     };
-    let record = finding.to_json(&story, blame, &render(false));
+    let record = record(&render(false));
     let text = |is_terminal| match options.log_format {
         Format::Text => render(output::wants_color(options.color, is_terminal)),
         Format::Json => format!("{record}\n"),
@@ -168,8 +213,8 @@ fn publish(
     let entry = json!({"record": record, "to_show": deferred, "exit_code": options.exitcode});
     let is_recorded = journal::append(&json!({"violation": entry}));
     if is_recorded && deferred.is_some() {
-        let place = finding.location.map(|at| format!(" at {}", at.shown(&current_directory)));
-        let (place, title) = (place.unwrap_or_default(), &story.title);
+        let place = fault.location.map(|at| format!(" at {}", at.shown(&current_directory)));
+        let place = place.unwrap_or_default();
         output::to_stderr(&format!("bsan: violation{place}: {title} (reported at the end)\n"));
     } else {
         output::to_log(&options.log_path, text);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bsan_abi::Site;
+
 use super::location::Location;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -20,6 +22,11 @@ impl Excerpt {
         Self::find(&file, location)
     }
 
+    /// The whole line, with its indentation and spacing left out of account.
+    pub fn compact(&self) -> String {
+        self.text.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     fn find(file: &[u8], location: &Location) -> Option<Self> {
         let file = file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file);
         let mut lines = file.split(|byte| *byte == b'\n');
@@ -34,7 +41,8 @@ impl Excerpt {
         let before = String::from_utf8_lossy(before);
         let text = format!("{before}{}", String::from_utf8_lossy(after));
         let start = text.len() - text[before.len()..].trim_start().len();
-        let declared = location.name.as_ref().and_then(|name| find_word(&text, start, name));
+        let name = location.name.as_ref().filter(|name| !name.starts_with(Site::CAPTURE));
+        let declared = name.and_then(|name| find_word(&text, start, name));
         let span = match declared {
             Some(name) if location.column == 0 => name,
             // A reference's place has a name too, but lies at the expression that made it.

@@ -88,6 +88,11 @@ pub fn call_addresses() -> Vec<usize> {
     calls().iter().map(|call| call.code).collect()
 }
 
+/// The stack pointer of each of those calls' functions, by the same address.
+pub fn stack_pointers() -> Vec<(usize, usize)> {
+    calls().iter().map(|call| (call.code, call.stack_pointer)).collect()
+}
+
 /// The code of the function whose frame holds a stack address. None if it lies below them all, and
 /// zero, which is no function's, if the unwinder does not get that far.
 pub fn frame_holding(address: usize) -> Option<usize> {

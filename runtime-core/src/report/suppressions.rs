@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
-use super::finding::Finding;
+use super::finding::{Finding, Spot};
 use super::turn::Turn;
 
 /// JSON arrays. The reporter's turn guards them too, so no thread waits for this lock.
@@ -31,10 +31,29 @@ unsafe extern "C" fn __bsan_suppress(list: *const c_char) {
 /// The names of the suppressions that match.
 pub fn matching(finding: &Finding, _: &Turn) -> Vec<Value> {
     let Ok(lists) = LISTS.try_lock() else { return vec![] };
-    let path = finding.location.map(|location| location.direct_path());
     let rules = lists.iter().filter_map(|list| serde_json::from_slice::<Vec<Value>>(list).ok());
-    let rules = rules.flatten().filter(|rule| matches(rule, path.as_deref(), finding.function));
+    let rules = rules.flatten().filter(|rule| applies(rule, finding));
     rules.map(|rule| rule["name"].clone()).collect()
+}
+
+fn applies(rule: &Value, finding: &Finding) -> bool {
+    let has_kind = |kinds: &Vec<Value>| kinds.iter().any(|kind| kind == finding.kind.name());
+    rule["kinds"].as_array().is_none_or(has_kind)
+        && covers(&rule["access"], finding.access)
+        && covers(&rule["cause"], finding.cause)
+}
+
+/// Each condition that is given must hold.
+fn covers(wanted: &Value, spot: Spot) -> bool {
+    let path = spot.location.map(|location| location.direct_path());
+    let ends_with = |end| path.as_ref().is_some_and(|path| path.ends_with(end));
+    let is_on = |line| spot.location.is_some_and(|at| u64::from(at.line) == line);
+    // The program may run where its source is missing.
+    let reads = |code| spot.code().is_none_or(|found| found == code);
+    matches(wanted, path.as_deref(), spot.function)
+        && wanted["line"].as_u64().is_none_or(is_on)
+        && wanted["path_end"].as_str().is_none_or(ends_with)
+        && wanted["code"].as_str().is_none_or(reads)
 }
 
 fn matches(rule: &Value, path: Option<&Path>, function: Option<&str>) -> bool {

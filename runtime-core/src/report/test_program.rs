@@ -12,10 +12,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use super::inheritance::Inheritance;
-use super::{crash, journal, output};
+use super::{crash, journal, output, test_output};
 use crate::options;
 
 const STATES_VARIABLE: &str = "BSAN_TEST_STATES";
+/// Holds the descriptor that [`test_output::save`] returned, after zeros.
+const OUTPUT_ENTRY: &[u8] = b"BSAN_TEST_OUTPUT=0000000000\0";
 
 /// How a test stands.
 const NOT_PASSED: u8 = b'.';
@@ -35,7 +37,7 @@ const ALONE_EXIT_CODE: i32 = 51;
 
 #[derive(Clone, Copy)]
 #[repr(u8)]
-pub enum Cause {
+pub enum Reason {
     Violation = b'V',
     Crash = b'C',
 }
@@ -45,8 +47,10 @@ struct Program {
     process: u32,
     mode: u8,
     names: Vec<String>,
-    /// An entry of the environment: the variable, the cause, a letter for each test, and a NUL.
+    /// An entry of the environment: the variable, the reason, a letter for each test, and a NUL.
     entry: Box<[AtomicU8]>,
+    output_entry: Box<[AtomicU8]>,
+    read_output: test_output::Reader,
     path: CString,
     inheritance: Inheritance,
     arguments: Vec<usize>,
@@ -124,19 +128,42 @@ pub fn exit_code() -> i32 {
 }
 
 /// Returns if this is no test program, or is not to start again. Allocates nothing.
-pub fn restart(cause: Cause) {
+pub fn restart(reason: Reason) {
     let Some(program) = PROGRAM.get().filter(|it| it.is_in(TOGETHER) && may_restart()) else {
         return;
     };
-    if let Cause::Crash = cause {
+    if let Reason::Crash = reason {
         program.accuse();
     }
-    program.entry[STATES_VARIABLE.len() + 1].store(cause as u8, SeqCst);
+    program.entry[STATES_VARIABLE.len() + 1].store(reason as u8, SeqCst);
     program.inheritance.restore();
+    let states = program.states().iter().map(|state| state.load(SeqCst)).enumerate();
+    let listed = states.filter(|(_, state)| ![NOT_PASSED, RUNNING].contains(state));
+    let mut descriptor =
+        test_output::save(program.read_output, listed.map(|(test, _)| test)).unwrap_or(0);
+    for digit in program.output_entry.iter().rev().skip(1).take(10) {
+        digit.store(b'0' + (descriptor % 10) as u8, SeqCst);
+        descriptor /= 10;
+    }
     let (arguments, environment) = (program.arguments.as_ptr(), program.environment.as_ptr());
     // SAFETY: the strings and the arrays end with null, and last as long as the process.
     unsafe { libc::execve(program.path.as_ptr(), arguments.cast(), environment.cast()) };
     output::to_stderr("error: bsan cannot start the program again: its other tests were not run\n");
+}
+
+/// Prints what the test that has had a violation printed, before the process ends.
+pub fn print_output() {
+    let Some(program) = PROGRAM.get().filter(|program| program.is_in(TOGETHER)) else { return };
+    for (test, state) in program.states().iter().enumerate() {
+        if matches!(state.load(SeqCst), GUILTY | CHIEF_SUSPECT) {
+            test_output::print(program.read_output, test, &program.names[test]);
+        }
+    }
+}
+
+/// Whether this is the process that runs the tests, and no child of a test's.
+pub fn is_own_process() -> bool {
+    PROGRAM.get().is_some_and(|program| program.process == std::process::id())
 }
 
 fn may_restart() -> bool {
@@ -161,6 +188,7 @@ unsafe extern "C" fn __bsan_tests_begin(
     name_count: usize,
     arguments: *const c_char,
     argument_count: usize,
+    read_output: test_output::Reader,
 ) {
     let list = |mut next: *const c_char, count| {
         (0..count).map(move |_| {
@@ -178,19 +206,22 @@ unsafe extern "C" fn __bsan_tests_begin(
         c_string(name)
     });
     let mut environment = c_array(variables);
-    environment.insert(0, entry.as_ptr().expose_provenance());
+    let output_entry: Box<[_]> = OUTPUT_ENTRY.iter().copied().map(AtomicU8::new).collect();
+    environment.splice(..0, [&entry, &output_entry].map(|it| it.as_ptr().expose_provenance()));
     _ = PROGRAM.set(Program {
         process: std::process::id(),
         mode,
         names: list(names, name_count).map(|name| name.to_string_lossy().into()).collect(),
         entry,
+        output_entry,
+        read_output,
         path: c_string(std::env::current_exe().unwrap_or_default()),
         inheritance: Inheritance::of_this_process(),
         arguments: c_array(list(arguments, argument_count)),
         environment,
     });
     // A test may start a test program in order to see it abort.
-    if mode == TOGETHER && may_restart() && journal::is_started_by_cargo() {
+    if mode == ALONE || journal::is_started_by_cargo() {
         crash::watch();
     }
 }

@@ -10,6 +10,9 @@ use crate::violation::{Allocation, Event, Place, Problem, Reference, ReferenceKi
 /// A report shows no more of a pointer's ancestry than this.
 const MAX_ANCESTRY: usize = 64;
 
+/// Added to the place of an allocation's end, which is aligned.
+const REALLOCATED: usize = 1;
+
 /// Marks the retag of a declared borrow: no reference is both.
 pub const DECLARED: u64 = RetagInfo::BOX | RetagInfo::IN_PLACE;
 
@@ -49,14 +52,22 @@ impl Tree {
 
     pub fn describe_allocation(&self) -> Allocation {
         let is_dead = self.state().has(state::DEAD);
+        let end = is_dead.then(|| self.root.allocation().history_or_end.get());
         Allocation {
             storage: self.root.storage(),
             start: self.start(),
             size: self.size(),
             align: self.root.align(),
             made: self.root.made.get(),
-            ended: is_dead.then(|| Place(self.root.allocation().history_or_end.get())),
+            ended: end.map(|end| Place(end & !REALLOCATED)),
+            is_reallocated: end.is_some_and(|end| end & REALLOCATED != 0),
         }
+    }
+
+    /// For an allocation that has just ended.
+    pub fn note_reallocated(&self) {
+        let end = &self.root.allocation().history_or_end;
+        end.set(end.get() | REALLOCATED);
     }
 
     /// `via` is none if the pointer was a wildcard.

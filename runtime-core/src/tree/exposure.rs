@@ -12,6 +12,7 @@ use super::table::Table;
 use super::{NewReference, Tree, Verdict, fault, state};
 use crate::local::Local;
 use crate::node::{Id, flag};
+use crate::report::unchecked::{Limit, note_limit};
 use crate::violation::{Action, Problem};
 
 /// Exposed nodes are never collected, so past this many the allocation's wildcards go unchecked.
@@ -66,6 +67,7 @@ impl Tree {
             return;
         }
         if self.exposed_count() == MAX_EXPOSED {
+            note_limit(Limit::ExposedPointers);
             return self.loosen();
         }
         node.flags.insert(flag::EXPOSED);

@@ -47,6 +47,7 @@ pub use sweep::Extent as SweepExtent;
 use crate::local::{Local, NODE_COST};
 use crate::lock::Taken;
 use crate::node::{Id, flag};
+use crate::report::unchecked::{Limit, note_limit};
 use crate::violation::{Place, Problem, Storage};
 
 /// Boxed, so that success is cheap to return.
@@ -161,6 +162,9 @@ pub fn begin(
         // Nodes keep their offsets in 32 bits.
         (bytes.len() > u32::MAX as usize, state::SILENT),
     ];
+    if bytes.len() > u32::MAX as usize {
+        note_limit(Limit::HugeAllocation);
+    }
     allocation.state.set(states.iter().map(|&(applies, bit)| if applies { bit } else { 0 }).sum());
     allocation.storage.set(STORAGES.iter().position(|&known| known == storage).unwrap_or(0) as u8);
     allocation.align.set(align.checked_ilog2().map_or(0, |log| log as u8 + 1));
@@ -227,6 +231,7 @@ impl Tree {
     #[cold]
     fn forsake(&self) {
         if self.root.is(flag::ROOT) {
+            note_limit(Limit::Forsaken);
             self.root.older.set(Id::NONE);
             self.root.next_cached.set(Id::NONE);
             self.state().set(self.state().get() & state::DEAD | state::SILENT | state::PERMANENT);

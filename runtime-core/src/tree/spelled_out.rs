@@ -8,6 +8,7 @@ use super::table::{Refusal, Table};
 use super::{Tree, Verdict, covers, fault, state};
 use crate::local::Local;
 use crate::node::{Id, flag};
+use crate::report::unchecked::{Limit, note_limit};
 use crate::violation::{Action, Place, Problem};
 
 /// The most permissions in a table, which bounds the cost of one operation.
@@ -113,6 +114,7 @@ impl Tree {
         local.table_visits += visits;
         local.credit -= visits as isize;
         if !is_small || *spent > ALLOCATION_BUDGET || local.table_visits > THREAD_BUDGET {
+            note_limit(Limit::ExposedPointers);
             self.loosen();
         }
         self.table()

@@ -14,6 +14,9 @@ use crate::report::{digging, output};
 use crate::tree::Tree;
 use crate::violation::Event;
 
+/// Tells the debugger that a trap is bsan's.
+const STOP_MARK: u64 = u64::from_be_bytes(*b"bsanstop");
+
 /// The value of the option `stop_at`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -132,11 +135,15 @@ fn enter_debugger() {
         // SAFETY: it only lets this user's other processes attach, which Yama may otherwise forbid.
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY, 0, 0, 0) };
         let id = std::process::id();
-        output::to_stderr(&format!("bsan: waiting for a debugger, such as `gdb -p {id}`\n"));
+        output::to_stderr(&format!(
+            "bsan: waiting for a debugger, such as `cargo bsan gdb -p {id}`\n"
+        ));
         while !is_being_debugged() {
             std::thread::sleep(Duration::from_millis(50));
         }
     }
+    // `rustc-flags/include/bsan.gdb` reads these registers, and selects the frame.
+    let (mark, (frame, inlined)) = digging::users_frame().map_or((0, (0, 0)), |it| (STOP_MARK, it));
     // SAFETY: the debugger takes the trap. Unlike `raise`, it cannot be blocked.
-    unsafe { std::arch::asm!("int3", "nop") };
+    unsafe { std::arch::asm!("int3", "nop", in("rax") mark, in("rdi") frame, in("rsi") inlined) };
 }

@@ -8,7 +8,7 @@ use bsan_abi::{Provenance, Thread};
 
 use super::moving::carrying_shadow;
 use super::next::Next;
-use super::{begin, check_end, end, retire};
+use super::{begin, check_end, end, hosted, retire};
 use crate::call::{call_out, interceptors, interposers};
 use crate::pointer::Pointer;
 use crate::shadow;
@@ -56,6 +56,19 @@ unsafe fn untrack(block: Pointer, is_checked: bool) {
 }
 
 /// # Safety
+/// As for `free`, with a block that is not null.
+#[inline(always)]
+unsafe fn give_back(address: usize) {
+    // SAFETY: the caller's promise, now or when the block went into quarantine.
+    let free = |address| _ = unsafe { Next::Free.call([address, 0, 0]) };
+    if hosted::is_on() {
+        hosted::quarantine(address, free);
+    } else {
+        free(address);
+    }
+}
+
+/// # Safety
 /// As for `realloc`, with a block and a size that are not zero.
 unsafe fn resize(old: Pointer, size: usize, is_checked: bool) -> Pointer {
     let block = check_end(old, &request(0, is_checked));
@@ -72,7 +85,12 @@ unsafe fn resize(old: Pointer, size: usize, is_checked: bool) -> Pointer {
         // Carrying the shadow takes time, and room to spare keeps growth in small steps linear.
         let generous = if size > room { size.max(room + room / 4) } else { size };
         // SAFETY: the caller's promise.
-        let reallocate = |size| unsafe { Next::Realloc.call([old.address, size, 0]) };
+        let reallocate = |size| unsafe {
+            match hosted::is_on() {
+                true => copied(old.address, room, size),
+                false => Next::Realloc.call([old.address, size, 0]),
+            }
+        };
         let reallocate = || match keeping_errno(|| reallocate(generous)) {
             0 => reallocate(size),
             // SAFETY: the allocator has just returned the block.
@@ -84,8 +102,27 @@ unsafe fn resize(old: Pointer, size: usize, is_checked: bool) -> Pointer {
     };
     if address != 0 {
         retire(block);
+        if hosted::is_on() && address != old.address {
+            // SAFETY: the block has been copied, and not yet freed.
+            unsafe { give_back(old.address) };
+        }
     }
     begin(address, &request(size, is_checked))
+}
+
+/// A new block with the contents of an old one, or zero.
+///
+/// # Safety
+/// The old block must be live, and hold `old_size` bytes.
+unsafe fn copied(old: usize, old_size: usize, size: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let new = Next::Malloc.call([size, 0, 0]);
+        if new != 0 {
+            (new as *mut u8).copy_from_nonoverlapping(old as *const u8, size.min(old_size));
+        }
+        new
+    }
 }
 
 /// Gives a block's contents another address, if there is memory for that.
@@ -95,11 +132,7 @@ unsafe fn resize(old: Pointer, size: usize, is_checked: bool) -> Pointer {
 unsafe fn moved(old: usize, size: usize) -> usize {
     // SAFETY: the caller's promise.
     unsafe {
-        let new = keeping_errno(|| Next::Malloc.call([size, 0, 0]));
-        if new == 0 {
-            return old;
-        }
-        (new as *mut u8).copy_from_nonoverlapping(old as *const u8, size);
+        let new @ 1.. = keeping_errno(|| copied(old, size, size)) else { return old };
         Next::Free.call([old, 0, 0]);
         new
     }
@@ -136,7 +169,7 @@ interposers! { call;
     fn free(block: Pointer) -> () {
         if !block.is_null() {
             untrack(block, call.is_checked);
-            Next::Free.call([block.address, 0, 0]);
+            give_back(block.address);
         }
     }
     fn realloc(old: Pointer, size: usize) -> Pointer {
@@ -145,6 +178,10 @@ interposers! { call;
         }
         if !old.is_null() {
             untrack(old, call.is_checked);
+            if hosted::is_on() && !is_untracked(Thread::current()) {
+                give_back(old.address);
+                return Pointer::NULL;
+            }
         }
         track(Next::Realloc.call([old.address, size, 0]), size, call.is_checked)
     }

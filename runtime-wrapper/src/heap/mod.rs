@@ -1,6 +1,7 @@
 //! Where heap blocks begin and end: `malloc`, Rust's global allocator and `operator new`.
 
 mod cxx;
+pub mod hosted;
 mod malloc;
 mod moving;
 mod next;

@@ -6,6 +6,7 @@ use core::mem::{MaybeUninit, transmute};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bsan_abi::Thread;
+use bsan_abi::entry::HOSTED_PADDING;
 
 use crate::system::libc_function;
 use crate::thread::while_busy;
@@ -54,8 +55,33 @@ impl Next {
         let function: Option<Function> =
             unsafe { transmute(ADDRESSES[self as usize].load(Relaxed)) };
         let Some(function) = function else { return 0 };
+        if super::hosted::is_on() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.call_padded(function, [first, second, third]) };
+        }
         // SAFETY: the caller's promise.
         while_busy(Thread::current(), || unsafe { function(first, second, third) })
+    }
+
+    /// Asks for padding after each block, and leaves it out of the usable size.
+    ///
+    /// # Safety
+    /// As for [`Self::call`].
+    #[inline(never)]
+    unsafe fn call_padded(self, function: Function, [first, second, third]: [usize; 3]) -> usize {
+        let padded = |size: usize| size.saturating_add(HOSTED_PADDING);
+        let [first, second, third] = match self {
+            Next::Malloc | Next::Valloc | Next::Pvalloc => [padded(first), 0, 0],
+            Next::Calloc => [1, padded(first.saturating_mul(second)), 0],
+            // No bytes at all would free the block.
+            Next::Realloc if first != 0 && second == 0 => [first, 0, 0],
+            Next::Realloc | Next::Memalign | Next::AlignedAlloc => [first, padded(second), 0],
+            Next::PosixMemalign => [first, second, padded(third)],
+            Next::Free | Next::UsableSize => [first, 0, 0],
+        };
+        // SAFETY: the caller's promise.
+        let result = while_busy(Thread::current(), || unsafe { function(first, second, third) });
+        if let Next::UsableSize = self { result.saturating_sub(HOSTED_PADDING) } else { result }
     }
 }
 

@@ -15,6 +15,8 @@ const REACH: u32 = 3;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __bsan_forget(address: usize, provenance: Provenance) {
+    // SAFETY: the core accepts any address.
+    unsafe { entry::__bsan_given_to(Thread::current().callee.get()) };
     if address >= PAGE && !forget_allocation(address, provenance, REACH) && !provenance.names_node()
     {
         clear(address, UNKNOWN_EXTENT);

@@ -1,16 +1,20 @@
 //! `bsan.toml`, at the root of a workspace or of a project that cargo does not build.
 
+pub mod baseline;
 mod scope;
 mod suppressions;
+pub mod words;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use toml::{Table, Value};
 
+use self::baseline::Baseline;
 pub use self::scope::{Paths, Scope};
 pub use self::suppressions::Suppression;
+use self::words::refuse_unknown_keys;
 use crate::workspace::Workspace;
 
 pub const FILE: &str = "bsan.toml";
@@ -24,6 +28,7 @@ pub struct Config {
     pub path: Option<PathBuf>,
     pub scope: Scope,
     pub suppressions: Vec<Suppression>,
+    pub baseline: Baseline,
 }
 
 /// What a configuration comes to in one workspace. It is part of the kit.
@@ -40,14 +45,19 @@ impl Config {
         // Another workspace's file is that workspace's own.
         let is_own = |it: &PathBuf| *it == workspace.root || !it.join("Cargo.toml").exists();
         let Some(folder) = Config::nearest_folder(&workspace.root).filter(is_own) else {
-            return Ok(Config::default());
+            return Ok(Config { baseline: Baseline::load(&workspace.root)?, ..Config::default() });
         };
         let path = folder.join(FILE);
         let text =
             fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let config =
             Config::parse(&text).with_context(|| format!("{} is invalid", path.display()))?;
-        Ok(Config { path: Some(path), ..config })
+        Ok(Config { path: Some(path), baseline: Baseline::load(&folder)?, ..config })
+    }
+
+    /// Where the file is or would be, and the baseline with it.
+    pub fn folder<'a>(&'a self, workspace_root: &'a Path) -> &'a Path {
+        self.path.as_deref().and_then(Path::parent).unwrap_or(workspace_root)
     }
 
     /// The first that has the file, from a folder upwards.
@@ -75,66 +85,43 @@ impl Config {
         let suppressions = entries.iter().zip(1..).map(|(entry, number)| {
             Suppression::parse(entry).with_context(|| format!("in suppression {number}"))
         });
-        Ok(Config { path: None, scope, suppressions: suppressions.collect::<Result<_>>()? })
+        Ok(Config {
+            scope,
+            suppressions: suppressions.collect::<Result<_>>()?,
+            ..Config::default()
+        })
     }
 
     pub fn settings(&self, workspace: &Workspace) -> Result<Settings> {
-        let folder = self.path.as_deref().and_then(Path::parent).unwrap_or(&workspace.root);
+        let mut rules =
+            suppressions::rules(&self.suppressions, self.folder(&workspace.root), workspace)?;
+        rules.extend(self.baseline.rules());
         Ok(Settings {
             scope: self.scope.paths(workspace),
-            suppressions: suppressions::for_runtime(&self.suppressions, folder, workspace)?,
+            suppressions: (!rules.is_empty()).then(|| serde_json::Value::from(rules).to_string()),
         })
+    }
+
+    pub fn lets_any_pass(&self) -> bool {
+        !self.suppressions.is_empty() || !self.baseline.entries.is_empty()
     }
 }
 
 /// A file that would be ignored must not seem to be in force.
 fn refuse_misplaced(workspace: &Workspace) -> Result<()> {
     let wanted = workspace.root.join(FILE);
-    let is_config =
-        |path: &PathBuf| path.file_name().is_some_and(|it| it.eq_ignore_ascii_case(FILE));
+    let is_config = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.trim_start_matches('.').eq_ignore_ascii_case(FILE)
+    };
+    let of_tools = [".cargo", ".config"].map(|name| workspace.root.join(name));
     let folders = workspace.members.iter().map(|member| member.folder());
-    for folder in folders.chain([Path::new(&workspace.root)]) {
+    for folder in folders.chain([&*workspace.root, &of_tools[0], &of_tools[1]]) {
         let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         if let Some(other) = paths.filter(is_config).find(|path| *path != wanted) {
             bail!("{} would be ignored; move it to {}", other.display(), wanted.display());
         }
     }
-    Ok(())
-}
-
-fn refuse_unknown_keys(table: &Table, known: &[&str]) -> Result<()> {
-    for key in table.keys() {
-        let advice = || suggestion(key, known.iter().copied());
-        let list = || format!("; the keys here are `{}`", known.join("`, `"));
-        ensure!(
-            known.contains(&&**key),
-            "there is no key `{key}`{}",
-            advice().unwrap_or_else(list)
-        );
-    }
-    Ok(())
-}
-
-/// The end of a sentence about a word that is not known.
-pub fn suggestion<'a>(mistyped: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
-    let mistyped = mistyped.to_lowercase();
-    let likeness = known.map(|word| (strsim::jaro_winkler(&mistyped, word), word));
-    let (_, word) = likeness.filter(|it| it.0 > 0.8).max_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(format!("; did you mean `{word}`?"))
-}
-
-/// Checks the form of a path to a function or a module.
-fn check_path(path: &str) -> Result<()> {
-    let is_segment = |segment: &str| {
-        let name = segment.strip_suffix('*').unwrap_or(segment);
-        !segment.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "_{}#~".contains(it))
-    };
-    let advice = if path.contains('-') { "; a crate's name has `_` for `-` here" } else { "" };
-    ensure!(
-        path.split("::").all(is_segment),
-        "`{path}` is not a path such as `my_crate::module::Type::method`{advice}"
-    );
-    ensure!(!path.starts_with("crate::"), "`{path}` must begin with the crate's own name");
     Ok(())
 }
 
@@ -170,7 +157,10 @@ mod tests {
             ("scope = ['std::vec']", "only with `scope = \"all\"`"),
             ("[[suppress]]\ncrate = 'a'", "in suppression 1: it needs a `reason`"),
             ("[[suppress]]\ncrate = 'a'\nreason = ' '", "`reason` is empty"),
-            ("[[suppress]]\nreason = 'r'", "it needs a `crate`, a `function` or a `file`"),
+            ("[[suppress]]\nreason = 'r'", "it needs a `crate`, a `function`, a `file` or a"),
+            ("[[suppress]]\nkind = 'out-of-bound'", "did you mean `out-of-bounds`?"),
+            ("[[suppress]]\nkind = []", "`kind` lists nothing"),
+            ("[[suppress]]\nmatch = 'caller'", "must be \"access\" or \"cause\""),
             ("[[suppress]]\nfuncton = 'f'", "did you mean `function`?"),
             ("[[suppress]]\nfile = 3", "`file` must be a string"),
             ("[[suppress]]\nscope = 'all'", "`scope` must come before"),

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
-use super::{check_path, suggestion};
+use super::words::{check_path, suggestion};
 use crate::workspace::Workspace;
 
 const VARIABLE: &str = "BSAN_SCOPE";

@@ -23,7 +23,9 @@ static CARGO: AtomicI32 = AtomicI32::new(0);
 /// Waits for cargo, and passes the signals on to it. The handlers stay afterwards, because a signal
 /// often comes twice: a hang-up from the shell and then from the kernel, say.
 pub fn outlast(cargo: &mut Command) -> Result<ExitStatus> {
-    let mut child = cargo.spawn().context("cannot start cargo")?;
+    let mut child = cargo
+        .spawn()
+        .with_context(|| format!("cannot start `{}`", cargo.get_program().display()))?;
     CARGO.store(child.id() as i32, SeqCst);
     for signal in SIGNALS {
         // SAFETY: zeros are a valid action, and the handler has the signature that its flags name.

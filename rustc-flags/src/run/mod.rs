@@ -1,7 +1,9 @@
 //! Waits for cargo, and then tells what all the processes under it have found.
 
+mod causes;
 mod interruption;
 mod journal;
+mod rules;
 mod sarif;
 mod summary;
 
@@ -14,8 +16,11 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::journal::note_compiler_failure;
 use self::journal::{Findings, Journal};
-use crate::cli::take_values;
+use self::summary::{Summary, counted};
+use crate::arguments::{take_flag, take_values};
+use crate::config::baseline::{self, Baseline};
 use crate::config::{Config, Scope};
 use crate::key;
 use crate::process::Run as _;
@@ -28,24 +33,45 @@ const UNFINISHED_EXIT_CODE: u8 = 70;
 pub struct Outputs {
     json: Option<PathBuf>,
     sarif: Option<PathBuf>,
+    baseline: bool,
 }
 
 impl Outputs {
-    /// Takes their flags out of the arguments, and empties the files. A bad path then shows before
-    /// the run, and an old file cannot pass for the new one.
+    pub const FLAGS_WITH_VALUES: [&str; 2] = ["--report-json", "--report-sarif"];
+
+    /// Takes their flags out of the arguments, and writes the reports of a run that has not ended. A
+    /// bad path then shows before the run, and an old file cannot pass for the new one.
     pub fn take(args: &mut Vec<OsString>, purpose: Purpose) -> Result<Outputs> {
-        let mut take = |flag| {
-            let path = take_values(args, flag)?.pop().map(PathBuf::from);
-            let checks = purpose != Purpose::Build;
-            ensure!(path.is_none() || checks, "{flag} needs a command that runs checked code");
-            path.as_deref().map(|path| save(path, "")).transpose()?;
-            anyhow::Ok(path)
+        let check = |flag, is_given: bool| {
+            let is_usable = !is_given || purpose != Purpose::Build;
+            ensure!(is_usable, "{flag} needs a command that runs checked code");
+            Ok(())
         };
-        Ok(Outputs { json: take("--report-json")?, sarif: take("--report-sarif")? })
+        let baseline = take_flag(args, "--save-baseline");
+        check("--save-baseline", baseline)?;
+        let [json, sarif] = Outputs::FLAGS_WITH_VALUES.map(|flag| {
+            let path = take_values(args, flag)?.pop().map(PathBuf::from);
+            check(flag, path.is_some()).map(|()| path)
+        });
+        let outputs = Outputs { json: json?, sarif: sarif?, baseline };
+        outputs.save(&Findings::default(), &std::env::current_dir()?, false)?;
+        Ok(outputs)
     }
 
     fn are_wanted(&self) -> bool {
-        self.json.is_some() || self.sarif.is_some()
+        self.json.is_some() || self.sarif.is_some() || self.baseline
+    }
+
+    fn save(&self, findings: &Findings, workspace_root: &Path, is_complete: bool) -> Result<()> {
+        let mut lines = String::new();
+        for violation in &findings.violations {
+            lines += &(serde_json::to_string(&violation.record)? + "\n");
+        }
+        let json = self.json.as_ref().map_or(Ok(()), |path| save(path, &lines));
+        if let Some(path) = &self.sarif {
+            save(path, &format!("{:#}\n", sarif::log(findings, workspace_root, is_complete)))?;
+        }
+        json
     }
 }
 
@@ -55,6 +81,8 @@ pub enum Purpose {
     Build,
     Program,
     Tests,
+    /// An unchecked program loads checked modules.
+    Host,
 }
 
 pub struct Run<'a> {
@@ -62,8 +90,16 @@ pub struct Run<'a> {
     pub outputs: Outputs,
     pub config: &'a Config,
     pub workspace_root: &'a Path,
-    /// Where checked builds go, if this run builds.
-    pub target: Option<&'a Path>,
+    pub build: Option<Build<'a>>,
+}
+
+/// What a run builds with, if it builds.
+#[derive(Clone, Copy)]
+pub struct Build<'a> {
+    /// Where checked builds go.
+    pub target: &'a Path,
+    /// As in `rustc 1.99.0`.
+    pub release: &'a str,
 }
 
 impl Run<'_> {
@@ -71,22 +107,23 @@ impl Run<'_> {
         let matches = self.scope_matches()?;
         let has_summary = match self.purpose {
             Purpose::Build => false,
-            Purpose::Program => self.outputs.are_wanted() || !self.config.suppressions.is_empty(),
-            Purpose::Tests => true,
+            Purpose::Program => self.outputs.are_wanted() || self.config.lets_any_pass(),
+            Purpose::Tests | Purpose::Host => true,
         };
         if !has_summary && matches.is_none() {
             return cargo.replace_process();
         }
 
         let journal = Journal::for_command(cargo)?;
-        cargo.env_remove("BSAN_JOURNAL_SHOWN_ON");
+        cargo.env_remove("BSAN_JOURNAL_SHOWN_ON").env_remove("BSAN_JOURNAL_ACCEPTS");
+        cargo.envs(self.outputs.baseline.then_some(("BSAN_JOURNAL_ACCEPTS", "1")));
         if self.purpose == Purpose::Tests {
             let stream = if io::stderr().is_terminal() { "terminal" } else { "file" };
             cargo.env("BSAN_JOURNAL_SHOWN_ON", stream);
         }
         cargo.envs(matches.as_ref().map(|folder| ("BSAN_SCOPE_MATCHES", folder)));
         let status = interruption::outlast(cargo)?;
-        let findings = journal.findings()?;
+        let mut findings = journal.findings()?;
 
         if let (Scope::Named(paths), Some(folder)) = (&self.config.scope, matches) {
             let was_built = status.success() || !findings.violations.is_empty();
@@ -97,41 +134,73 @@ impl Run<'_> {
             }
         }
         if has_summary {
-            tell(&summary::write(&findings, self.config, self.workspace_root, status.success()));
-            self.save_outputs(&findings, status)?;
-            // Listing a checked build's tests starts its programs, even if none is chosen.
-            ensure!(
-                findings.has_checked || self.target.is_some() || !status.success(),
-                "these tests were not built by this bsan; build them with `cargo bsan nextest archive`"
-            );
+            self.conclude(&mut findings, status)?;
         }
         Ok(exit_code(&findings, status))
     }
 
+    fn conclude(&self, findings: &mut Findings, status: ExitStatus) -> Result<()> {
+        let (config, root, has_passed) = (self.config, self.workspace_root, status.success());
+        let accepted = self.outputs.baseline.then(|| self.save_baseline(findings));
+        tell(&Summary { findings, config, root, has_passed }.write());
+        if findings.has_compiler_failed && !has_passed {
+            self.hint_at_compiler();
+        }
+        let is_explained = has_passed || !findings.violations.is_empty();
+        let has_ended = is_explained && status.code().is_some() && findings.unfinished == 0;
+        self.outputs.save(findings, root, has_ended && findings.has_checked)?;
+        accepted.transpose()?.inspect(|text| tell(text));
+        // Listing a checked build's tests starts its programs, even if none is chosen.
+        ensure!(
+            findings.has_checked || self.build.is_some() || !has_passed,
+            match self.purpose {
+                Purpose::Host => "the program loaded no module that this bsan had built",
+                _ =>
+                    "these tests were not built by this bsan; build them with `cargo bsan nextest archive`",
+            }
+        );
+        Ok(())
+    }
+
+    /// Entries that this run did not meet stay, since it may have covered only some of the tests.
+    /// Returns what to say of it.
+    fn save_baseline(&self, findings: &mut Findings) -> Result<String> {
+        let folder = self.config.folder(self.workspace_root);
+        let mut entries = self.config.baseline.entries.clone();
+        let before = entries.len();
+        for record in std::mem::take(&mut findings.accepted) {
+            match causes::accepted(&record, folder) {
+                Some(entry) => _ = entries.insert(entry),
+                None => findings.add_unacceptable(record),
+            }
+        }
+        let added = counted(entries.len() - before, "new finding");
+        Baseline { entries }.save(folder)?;
+        Ok(format!("bsan: accepted {added} into {}\n", folder.join(baseline::FILE).display()))
+    }
+
+    fn hint_at_compiler(&self) {
+        let usual = Command::new("rustc").arg("-V").read().unwrap_or_default();
+        let usual = usual.split(" (").next().unwrap_or_default();
+        if let Some(Build { release, .. }) = self.build.filter(|it| it.release != usual) {
+            let usual = if usual.is_empty() { "another" } else { usual };
+            tell(&format!(
+                "bsan: hint: some code did not compile. bsan uses {release}, where `cargo test` uses \
+                 {usual}, so lints and messages may differ. Skip a test that compares them, as \
+                 trybuild's do, with `#[cfg_attr(bsan, ignore)]`\n"
+            ));
+        }
+    }
+
     /// Where the pass notes which of the scope's paths it has met. It lasts as long as the build.
     fn scope_matches(&self) -> Result<Option<PathBuf>> {
-        let (Scope::Named(paths), Some(target)) = (&self.config.scope, self.target) else {
+        let (Scope::Named(paths), Some(build)) = (&self.config.scope, self.build) else {
             return Ok(None);
         };
-        let folder = target.join("scopes").join(key::of(paths));
+        let folder = build.target.join("scopes").join(key::of(paths));
         fs::create_dir_all(&folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
         Ok(Some(folder))
-    }
-
-    fn save_outputs(&self, findings: &Findings, status: ExitStatus) -> Result<()> {
-        let mut lines = String::new();
-        for violation in &findings.violations {
-            lines += &(serde_json::to_string(&violation.record)? + "\n");
-        }
-        let json = self.outputs.json.as_ref().map_or(Ok(()), |path| save(path, &lines));
-        if let Some(path) = &self.outputs.sarif {
-            let is_explained = status.success() || !findings.violations.is_empty();
-            let has_ended = is_explained && status.code().is_some() && findings.unfinished == 0;
-            let log = sarif::log(findings, self.workspace_root, has_ended && findings.has_checked);
-            save(path, &format!("{log:#}\n"))?;
-        }
-        json
     }
 }
 

@@ -12,9 +12,10 @@ use crate::kit::Plugin;
 use crate::wrap::args::Args;
 use crate::wrap::rustc::instrument;
 
-const SOURCES: [(&str, &str); 2] = [
+const SOURCES: [(&str, &str); 3] = [
     ("lib.rs", include_str!("../../harness/lib.rs")),
     ("apart.rs", include_str!("../../harness/apart.rs")),
+    ("captured.rs", include_str!("../../harness/captured.rs")),
 ];
 const LIBRARY: &str = "libtest.rlib";
 
@@ -37,6 +38,7 @@ pub fn build(cache: &Cache, rust: &Rust, plugin: &Plugin, sysroot: &Path) -> Res
         instrument(&mut args);
         let mut rustc = rust.rustc();
         plugin.configure_rustc(&mut rustc, None)?;
+        rustc.env_remove(Plugin::LOCALS);
         let status = args.run(rustc.current_dir(folder))?;
         ensure!(status.success(), "bsan does not know the test harness of {}", rust.release());
         Ok(())

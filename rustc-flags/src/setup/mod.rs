@@ -185,6 +185,7 @@ fn lay_out(kit: &Kit) -> Result<()> {
     }
     symlink(kit.llvm.tool("ld.lld"), kit.root.join("linker/ld.lld"))?;
     fs::write(kit.root.join("include/bsan.h"), include_str!("../../include/bsan.h"))?;
+    fs::write(kit.gdb_script(), include_str!("../../include/bsan.gdb"))?;
     Ok(fs::write(kit.root.join(kit::DESCRIPTION), serde_json::to_vec_pretty(kit)?)?)
 }
 

@@ -55,6 +55,10 @@ impl Runtime {
         Ok(Runtime { key, folder, objects: folders.iter().map(|part| part.join(OBJECT)).collect() })
     }
 
+    pub fn shared_library(&self) -> PathBuf {
+        self.folder.join(SHARED_LIBRARY)
+    }
+
     /// Arguments for the C compiler that drives the link.
     pub fn link_args(&self, linked: Linked) -> Vec<OsString> {
         let for_linker = |args: &[OsString]| -> Vec<OsString> {
@@ -73,7 +77,7 @@ impl Runtime {
                 // It comes before the objects that need it.
                 "--push-state".into(),
                 "--no-as-needed".into(),
-                self.folder.join(SHARED_LIBRARY).into(),
+                self.shared_library().into(),
                 "--pop-state".into(),
                 "-rpath".into(),
                 self.folder.clone().into(),

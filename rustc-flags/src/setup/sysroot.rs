@@ -109,6 +109,7 @@ pub fn compile_crate(args: Vec<OsString>) -> Result<ExitCode> {
     if args.has("--target") && !args.has("--print") {
         adapt(&mut args);
         plugin.configure_rustc(&mut rustc, None)?;
+        rustc.env_remove(Plugin::LOCALS);
         if args.last("--crate-name").is_some_and(|name| FOR_SYMBOLISER.contains(&name)) {
             rustc.env(Plugin::FOR_SYMBOLISER, "1");
         }

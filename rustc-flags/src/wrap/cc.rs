@@ -73,7 +73,7 @@ pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCod
         }
     }
     // Clang takes all that follows `--` as inputs.
-    let (options, inputs) = args.split_at(crate::cli::own_count(&args));
+    let (options, inputs) = args.split_at(crate::arguments::own_count(&args));
     clang.args(unwarned(before)).args(options).args(unwarned(after)).args(inputs).replace_process()
 }
 

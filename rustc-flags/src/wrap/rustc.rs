@@ -110,6 +110,7 @@ fn compile(args: &Args, rustc: &mut Command) -> Result<ExitStatus> {
     let status = args.run(rustc)?;
     if !status.success() {
         error_codes::excuse();
+        crate::run::note_compiler_failure();
     }
     Ok(status)
 }

@@ -101,6 +101,38 @@ fn a_debugger_is_entered_at_a_report_or_an_arrival() {
 }
 
 #[test]
+fn the_users_frame_is_selected_and_a_profile_keeps_its_locals() {
+    let project = Project::package("");
+    project.write(
+        "src/main.rs",
+        "fn stale(given: u32) -> u32 {
+            let mut value = given;
+            let early = std::ptr::from_ref(&value);
+            value += 4;
+            unsafe { early.read() + value }
+        }
+        fn main() { println!(\"{}\", stale(std::hint::black_box(1))) }",
+    );
+    let session = |flags: &str, folder: &str| {
+        project.bsan(&format!("build {flags}")).passes();
+        let mut gdb = project.bsan("gdb -batch -nx -ex run -ex frame");
+        gdb.args(["-ex", "info args", "-ex", "info locals", "-ex", "continue"]);
+        gdb.arg(format!("target/bsan/x86_64-unknown-linux-gnu/{folder}/demo"));
+        let all = crate::project::both(&gdb.env("DEBUGINFOD_URLS", "").output().unwrap());
+        let frame = all.lines().rfind(|line| line.starts_with('#')).unwrap_or_default();
+        assert!(frame.contains("demo::stale") && frame.ends_with("main.rs:5"), "{all}");
+        assert!(all.contains("code 01") && !all.contains("hook_stop"), "{all}");
+        all
+    };
+    session("", "debug");
+    let all = session("--profile bsan-debug", "bsan-debug");
+    assert!(
+        ["given = 1\n", "value = 5\n", "early = 0x"].iter().all(|it| all.contains(it)),
+        "{all}"
+    );
+}
+
+#[test]
 fn without_a_debugger_the_program_waits_for_one() {
     let project = built();
     let mut child = run(&project, "stop_at=report").stderr(Stdio::piped()).spawn().unwrap();

@@ -48,12 +48,16 @@ fn a_run_is_saved_as_json_lines_and_as_sarif() {
     let [result] = &run["results"].as_array().unwrap()[..] else { panic!("{run}") };
     let expected = json!({
         "artifactLocation": {"uri": "my%20crate/src/fault.rs", "uriBaseId": "%SRCROOT%"},
-        "region": {"startLine": 5, "startColumn": 14},
+        "region": {"startLine": 4, "startColumn": 5},
     });
     assert_eq!(result["locations"][0]["physicalLocation"], expected);
     let related = result["relatedLocations"].as_array().unwrap().iter();
     let lines: Vec<_> = related.map(|it| &it["physicalLocation"]["region"]["startLine"]).collect();
-    assert_eq!(lines, [2, 3, 4]);
+    assert_eq!(lines, [2, 3, 4, 5]);
+    let message = result["message"]["text"].as_str().unwrap();
+    assert!((1..=4).all(|id| message.contains(&format!("]({id})"))), "{message}");
+    let rule = &run["tool"]["driver"]["rules"][0];
+    assert!(rule["fullDescription"]["text"].is_string() && rule["help"]["text"].is_string());
 
     test(&project, "none").passes();
     assert_eq!(fs::read(project.path("out/found.jsonl")).unwrap(), b"");
@@ -62,6 +66,27 @@ fn a_run_is_saved_as_json_lines_and_as_sarif() {
     test(&project, "").fails_with(&["but the run failed"]);
     let run = &read_json(&project, "out/found.sarif")["runs"][0];
     assert_eq!(run["invocations"][0]["executionSuccessful"], false);
+}
+
+#[test]
+fn sarif_is_never_empty_and_each_result_has_a_place() {
+    let project = Project::package("[lib]\ndoctest = false");
+    project.bsan("test -m none/Cargo.toml --report-sarif log").fails_with(&["none/Cargo.toml"]);
+    let run = &read_json(&project, "log")["runs"][0];
+    assert_eq!(run["invocations"][0]["executionSuccessful"], false);
+
+    // The second free is in the thread's last destructors, with no frame of the user's.
+    project.write(
+        "src/lib.rs",
+        "#[test] fn twice() {
+            thread_local!(static KEPT: std::cell::Cell<Option<Box<u8>>> = const { std::cell::Cell::new(None) });
+            let mut first = Box::new(1);
+            KEPT.set(Some(unsafe { Box::from_raw(&raw mut *first) }));
+        }",
+    );
+    project.bsan("test --report-sarif log -- --test-threads=2").reports("double free");
+    let place = &read_json(&project, "log")["runs"][0]["results"][0]["locations"][0];
+    assert_eq!(place["physicalLocation"]["artifactLocation"]["uri"], "src/lib.rs");
 }
 
 #[test]

@@ -2,12 +2,15 @@
 
 mod c;
 mod cargo;
+mod causes;
 mod config;
 mod digging;
 mod dylibs;
 mod evidence;
 mod formats;
 mod fuzz;
+mod habits;
+mod hosts;
 mod incremental;
 mod install;
 mod process_state;

@@ -162,6 +162,32 @@ fn halt_on_error_stops_it(project: &Project) {
 }
 
 #[test]
+fn a_test_keeps_its_output_and_a_crash_its_backtrace() {
+    let project = Project::package("[lib]\ndoctest = false");
+    let tests = r#"#[test] fn a_passes() { println!("all is well") }
+        #[test] fn b_violates() { print!("seed {}", std::process::id() > 0); violate() }
+        #[test] fn c_crashes() {
+            unsafe extern "C" { fn closedir(folder: *mut u8) -> i32; }
+            eprintln!("about to close");
+            unsafe { closedir(std::ptr::without_provenance_mut(0xdead_0000_0000)) };
+        }"#;
+    project.write("src/lib.rs", &format!("{VIOLATE_RS}{tests}"));
+    let crash = [
+        "bsan: a test crashed with SIGSEGV",
+        "inside `closedir`, at src/lib.rs:13:",
+        "0: demo::c_crashes at",
+    ];
+    let violated = "---- b_violates stdout ----\nseed true";
+
+    let all = both(&project.bsan("test -- --test-threads=1 --show-output").reports("lib.rs:5:"));
+    let outputs = ["---- a_passes stdout ----\nall is well\n", violated, "about to close\n"];
+    assert!(outputs.iter().chain(&crash).all(|part| all.contains(part)), "{all}");
+    let first = project.bsan("test c_crashes").fails_with(&crash);
+    assert!(text(&first.stdout).contains("---- c_crashes stdout ----\nabout to close\n"));
+    project.bsan("test b_violates").env("BSAN_OPTIONS", "halt_on_error=1").fails_with(&[violated]);
+}
+
+#[test]
 fn a_program_carries_on_if_asked_but_not_into_corruption() {
     let project = Project::empty();
     project.write(

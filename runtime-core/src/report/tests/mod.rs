@@ -56,6 +56,7 @@ fn violation(action: Action, problem: Problem) -> Violation {
         align: 4,
         made: Place(2),
         ended: None,
+        is_reallocated: false,
     };
     Violation {
         problem,

@@ -1,7 +1,7 @@
 //! The wording of Tree Borrows' rules, in terms of what the program did and without the names of
 //! the model's states.
 
-use super::{Locate, Teller, noun};
+use super::{Locate, Note, Teller, capture, noun};
 use crate::violation::{Action, Event, Problem, Reference, ReferenceKind};
 
 const USE_RAW_POINTERS: &str = "if both pointers must stay usable, derive them from one raw pointer \
@@ -12,6 +12,12 @@ const MUST_STAY_ALLOCATED: &str = "the memory behind a reference argument must s
     structs too";
 const PASS_RAW_TO_FREE: &str =
     "pass a raw pointer or a `NonNull` to a function that may free what it points to";
+
+const CAPTURE_A_RAW_POINTER: &str = "a closure holds what it captures until the call that it is \
+    passed to returns. Use the variable before the closure is made, or capture a raw pointer instead";
+const KEEP_THE_WHOLE_POINTER: &str = "a reference to one part of an object is read-only in the other \
+    parts too, even in their cells and atomics. To reach those, as with a count in a header, keep a \
+    raw pointer or a reference to the whole object, and derive this pointer from that";
 
 fn kind(reference: &Reference) -> &'static str {
     match reference.kind {
@@ -28,6 +34,9 @@ fn kind(reference: &Reference) -> &'static str {
 /// A short name for a reference.
 pub fn reference_name(reference: &Reference, locate: Locate) -> String {
     let kind = kind(reference);
+    if let Some(variable) = capture(reference.made, locate) {
+        return format!("{kind} capturing `{variable}`");
+    }
     match (reference.is_argument, super::name(reference.made, locate)) {
         _ if reference.kind.is_declared() || reference.kind == ReferenceKind::InPlace => {
             kind.into()
@@ -36,6 +45,18 @@ pub fn reference_name(reference: &Reference, locate: Locate) -> String {
         (true, None) => format!("{kind} passed to a library function"),
         (false, Some(variable)) => format!("{kind} `{variable}`"),
         (false, None) => kind.into(),
+    }
+}
+
+/// The making of a reference, as the cause of a violation.
+pub fn describe_making(reference: &Reference, locate: Locate) -> String {
+    let a_kind = a_kind(reference);
+    match (capture(reference.made, locate), super::name(reference.made, locate)) {
+        (Some(variable), _) => format!("a closure captures `{variable}` as {a_kind}"),
+        _ if reference.kind == ReferenceKind::InPlace => format!("a call takes {a_kind}"),
+        (_, Some(function)) if reference.is_argument => format!("`{function}` takes {a_kind}"),
+        _ if reference.is_argument => format!("{a_kind} is passed to a library function"),
+        _ => format!("{a_kind} is made"),
     }
 }
 
@@ -73,6 +94,9 @@ impl<'a> Teller<'a> {
             _ => USE_RAW_POINTERS,
         });
         self.note_culprit(culprit);
+        if self.note_if_outside(culprit) && culprit.kind == ReferenceKind::Shared {
+            self.story.help = Some(KEEP_THE_WHOLE_POINTER);
+        }
         let text = match by.action {
             Action::Release => {
                 "it was invalidated by the end of a call that had written through another reference,"
@@ -97,6 +121,9 @@ impl<'a> Teller<'a> {
              `UnsafeCell`"
         });
         self.note_culprit(culprit);
+        if self.note_if_outside(culprit) && self.action() != Action::Free {
+            self.story.help = Some(KEEP_THE_WHOLE_POINTER);
+        }
         self.note_pointer(culprit);
     }
 
@@ -208,6 +235,9 @@ impl<'a> Teller<'a> {
 
     /// Describes a reference, leading up to its place.
     fn origin(&self, reference: &Reference) -> String {
+        if let Some(variable) = capture(reference.made, self.locate) {
+            return format!("{} by which a closure captured `{variable}`,", a_kind(reference));
+        }
         match (reference.is_argument, self.name(reference.made)) {
             (true, Some(function)) => format!("{} passed to `{function}`", a_kind(reference)),
             (true, None) if reference.kind == ReferenceKind::InPlace => {
@@ -237,7 +267,33 @@ impl<'a> Teller<'a> {
         }
     }
 
+    /// Says so if the access lies wholly outside the bytes that a reference was made for.
+    fn note_if_outside(&mut self, reference: &Reference) -> bool {
+        let Some(allocation) = &self.violation.allocation else { return false };
+        let start = self.violation.address.wrapping_sub(allocation.start);
+        let (own, accessed) = (&reference.bytes, start..start.saturating_add(self.violation.size));
+        // A slice whose length the pass did not find has no bytes either.
+        let is_outside =
+            !own.is_empty() && (accessed.end <= own.start || own.end <= accessed.start);
+        if is_outside {
+            let text = format!(
+                "that reference covers bytes {own:?}, and the {} of bytes {accessed:?} is outside them",
+                self.noun()
+            );
+            self.story.notes.push(Note { text, location: None });
+        }
+        is_outside
+    }
+
     fn note_protector(&mut self, protector: &Reference) {
+        if let Some(variable) = capture(protector.made, self.locate) {
+            self.story.help = Some(CAPTURE_A_RAW_POINTER);
+            let held = a_kind(protector);
+            let text = format!(
+                "the running call was given a closure that captured `{variable}` as {held}"
+            );
+            return self.note(text, protector.made);
+        }
         let text = match self.name(protector.made) {
             _ if protector.kind == ReferenceKind::InPlace => {
                 "the memory is a moved argument or the result of the call that is running".into()

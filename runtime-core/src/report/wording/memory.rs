@@ -52,21 +52,28 @@ impl Teller<'_> {
 
     pub fn dangling(&mut self) {
         let action = self.action_on();
+        let is_reallocated = self.violation.allocation.as_ref().is_some_and(|it| it.is_reallocated);
         let (title, rule, ended) = match self.storage() {
-            Some(Storage::Heap(_)) if self.action() == Action::Free => (
-                "double free".into(),
-                "a heap block may be freed only once, and reallocating it frees it too",
-                "it was first freed",
-            ),
-            Some(Storage::Heap(family)) => (
-                format!("use after free: {action} a freed heap block"),
-                if family == Family::Rust {
-                    "freeing a block ends every pointer into it. So does reallocating it, as a \
-                     growing `Vec` or `String` does, even if the address stays the same"
-                } else {
-                    "freeing a block ends every pointer into it. So does reallocating it, even if \
-                     the address stays the same"
+            Some(Storage::Heap(family)) if is_reallocated => (
+                match self.action() {
+                    Action::Free => "double free: the heap block has been reallocated".into(),
+                    _ => format!("use after free: {action} a heap block that has been reallocated"),
                 },
+                if family == Family::Rust {
+                    "reallocating a block, as a growing `Vec` or `String` does, ends every pointer \
+                     into it, even if the address stays the same"
+                } else {
+                    "reallocating a block ends every pointer into it, even if the address stays \
+                     the same"
+                },
+                "it was reallocated",
+            ),
+            Some(Storage::Heap(_)) if self.action() == Action::Free => {
+                ("double free".into(), "a heap block may be freed only once", "it was first freed")
+            }
+            Some(Storage::Heap(_)) => (
+                format!("use after free: {action} a freed heap block"),
+                "freeing a block ends every pointer into it",
                 "it was freed",
             ),
             Some(Storage::Stack) => (

@@ -5,10 +5,13 @@ mod borrows;
 mod declared;
 mod memory;
 
+use bsan_abi::Site;
+
 pub use self::borrows::reference_name;
 use super::backtrace::Fault;
+use super::cause::Step;
 use super::location::Location;
-use crate::violation::{Action, Allocation, Place, Problem, Storage, Violation};
+use crate::violation::{Action, Allocation, Event, Place, Problem, Storage, Violation};
 
 pub type Locate<'a> = &'a dyn Fn(Place) -> Option<Location>;
 
@@ -46,8 +49,37 @@ pub fn tell(violation: &Violation, locate: Locate, fault: &Fault) -> Story {
     teller.story
 }
 
+/// What happens at a violation's cause.
+pub fn describe_step(step: Step, violation: &Violation, locate: Locate, story: &Story) -> String {
+    let allocation = violation.allocation.as_ref();
+    match step {
+        Step::Made(reference) => borrows::describe_making(reference, locate),
+        Step::Disturbed(Event { action: Action::Release, .. }) => {
+            "the end of a call takes another reference's permission away".into()
+        }
+        Step::Disturbed(event) => {
+            format!("a {} takes another reference's permission away", noun(event.action))
+        }
+        Step::Ended(_) => match allocation.map(|it| (it.storage, it.is_reallocated)) {
+            Some((Storage::Heap(_), true)) => "a heap block is reallocated, and used later",
+            Some((Storage::Heap(_), false)) => "a heap block is freed, and used later",
+            Some((Storage::Stack, _)) => "a local goes out of scope, and is used later",
+            _ => "memory ends, and is used later",
+        }
+        .into(),
+        Step::MovedInto(_) => "a call takes a value whose place is read later".into(),
+        Step::Access => story.title.clone(),
+    }
+}
+
 fn name(place: Place, locate: Locate) -> Option<String> {
-    locate(place)?.name.map(|name| super::symbols::demangle(&name))
+    let name = locate(place)?.name.filter(|name| !name.starts_with(Site::CAPTURE))?;
+    Some(super::symbols::demangle(&name))
+}
+
+/// The variable that a closure captured, if that is what the reference of a place is.
+fn capture(place: Place, locate: Locate) -> Option<String> {
+    Some(locate(place)?.name?.strip_prefix(Site::CAPTURE)?.into())
 }
 
 /// A short name for an allocation.

@@ -220,9 +220,10 @@ impl Printer<'_> {
             _ if self.program.copied_handle(value).is_some() => raw,
             Type::Record { fits_registers } => {
                 let pointer = convert(raw, value, Type::Raw, is_argument);
+                // A small constant would be the known miss `codegen/struct_like_variant`.
                 match fits_registers {
-                    true => format!("Small(0, {pointer})"),
-                    false => format!("Large(0, {pointer}, 0)"),
+                    true => format!("Small(u64::MAX / 2, {pointer})"),
+                    false => format!("Large(u64::MAX / 2, {pointer}, 0)"),
                 }
             }
             _ => convert(raw, value, ty, is_argument),
