@@ -20,7 +20,7 @@ pub fn prepare(test_count: usize) {
 /// Called on the test's thread, as it begins.
 pub fn keep(test: usize) {
     let Some(buffer) = io::set_output_capture(None) else { return };
-    let address = &raw mut *buffer.lock().unwrap_or_else(PoisonError::into_inner);
+    let address = std::ptr::from_mut(&mut *buffer.lock().unwrap_or_else(PoisonError::into_inner));
     BUFFERS.get().inspect(|buffers| buffers[test].store(address, SeqCst));
     std::mem::forget(buffer.clone());
     io::set_output_capture(Some(buffer));

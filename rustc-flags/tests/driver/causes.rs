@@ -45,7 +45,7 @@ fn one_cause_is_told_once_and_its_suppression_hides_nothing_else() {
     let output = project.bsan("test --report-json found --report-sarif found.sarif").fails_with(&[
         "the same cause also leads to:\n   vendor/lib.c:2:",
         "bsan: 3 violations from 2 causes
-  1. src/lib.rs:3:12: `convert` takes a shared reference, in `demo::convert`
+  1. src/lib.rs:3:12: a shared reference is taken as an argument, in `demo::convert`
        vendor/lib.c:1:31: write through a pointer derived from a shared reference
        vendor/lib.c:2:31: write through a pointer derived from a shared reference
        in the test `one` of `demo`

@@ -54,7 +54,7 @@ pub fn describe_making(reference: &Reference, locate: Locate) -> String {
     match (capture(reference.made, locate), super::name(reference.made, locate)) {
         (Some(variable), _) => format!("a closure captures `{variable}` as {a_kind}"),
         _ if reference.kind == ReferenceKind::InPlace => format!("a call takes {a_kind}"),
-        (_, Some(function)) if reference.is_argument => format!("`{function}` takes {a_kind}"),
+        (_, Some(_)) if reference.is_argument => format!("{a_kind} is taken as an argument"),
         _ if reference.is_argument => format!("{a_kind} is passed to a library function"),
         _ => format!("{a_kind} is made"),
     }
