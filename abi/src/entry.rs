@@ -68,6 +68,8 @@ pub const HOSTED_PADDING: usize = 16;
 unsafe extern "C" {
     /// Called once, before any other, with the regions mapped and the process's environment.
     pub fn __bsan_start(environment: *const *const core::ffi::c_char);
+    /// Called before each `dlclose`.
+    pub fn __bsan_unloading();
     /// Called by the constructor of each checked module.
     pub fn __bsan_module_loaded();
     /// Called as late in a thread's life as the wrapper can manage.
@@ -131,8 +133,8 @@ unsafe extern "C" {
     /// Ends a block that [`__bsan_heap_check`] returned and that has been reallocated. Its address may
     /// be another's by now.
     pub fn __bsan_heap_retire(owner: Provenance, site: *const Site);
-    /// In a [hosted](HOSTED_VARIABLE) process, takes a block of `malloc` that is about to end or has
-    /// ended, unless the address is zero. Returns one that may go back to the allocator, or zero.
+    /// In a [hosted](HOSTED_VARIABLE) process, takes a block of `malloc` that has been
+    /// freed, unless the address is zero. Returns one that may go back to the allocator, or zero.
     pub fn __bsan_quarantine(address: usize) -> usize;
     /// These bytes are gone, whatever allocations lay in them. So are the statics, if it was a library.
     pub fn __bsan_unmapped(start: usize, size: usize, was_library: bool);

@@ -5,12 +5,14 @@
 //! wrong whatever its pointer came from.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::AtomicBool;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use bsan_abi::entry::HOSTED_PADDING;
 
 use crate::lock::Lock;
+use crate::report;
 use crate::violation::{Allocation, Problem};
 
 /// What the freed blocks may take up together.
@@ -20,18 +22,36 @@ const OVERHEAD: usize = 256;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
+/// Counts the changes to [`BLOCKS`].
+static EPOCH: AtomicUsize = AtomicUsize::new(0);
+/// The allocator's own `realloc`.
+static REALLOC: AtomicUsize = AtomicUsize::new(0);
+
+struct Block {
+    allocation: Allocation,
+    is_held: bool,
+}
+
 pub struct Blocks {
-    by_start: BTreeMap<usize, Allocation>,
+    by_start: BTreeMap<usize, Block>,
     /// The starts and costs of the blocks in quarantine, oldest first.
     held: VecDeque<(usize, usize)>,
     held_bytes: usize,
 }
 
 /// It is locked after a tree, never before.
-pub static BLOCKS: Lock<Blocks> =
-    Lock::new(Blocks { by_start: BTreeMap::new(), held: VecDeque::new(), held_bytes: 0 });
+pub static BLOCKS: Lock<Blocks> = Lock::new(Blocks::new());
+
+/// The ranges in which a thread has last found nothing wrong, so that a loop takes no lock.
+#[derive(Default)]
+pub struct Recent {
+    epoch: usize,
+    ranges: [Range<usize>; 4],
+}
 
 pub fn turn_on() {
+    // SAFETY: the name is a C string.
+    REALLOC.store(unsafe { libc::dlsym(libc::RTLD_NEXT, c"realloc".as_ptr()) }.addr(), Relaxed);
     IS_ON.store(true, Relaxed);
 }
 
@@ -40,36 +60,65 @@ pub fn is_on() -> bool {
     IS_ON.load(Relaxed)
 }
 
+#[inline]
+pub fn judge(recent: &mut Recent, bytes: Range<usize>) -> Option<(Problem, Allocation)> {
+    let epoch = EPOCH.load(Relaxed);
+    if recent.epoch != epoch {
+        *recent = Recent { epoch, ..Recent::default() };
+    }
+    if recent.ranges.iter().any(|range| range.start <= bytes.start && bytes.end <= range.end) {
+        return None;
+    }
+    let verdict = BLOCKS.lock().judge(bytes);
+    match verdict {
+        Ok(range) => {
+            recent.ranges.rotate_right(1);
+            recent.ranges[0] = range;
+            None
+        }
+        // Such a library may have resized the block, or freed it, without a word.
+        Err((Problem::OutOfBounds, _)) if report::is_bound_to(REALLOC.load(Relaxed)) => None,
+        Err(fault) => Some(fault),
+    }
+}
+
 impl Blocks {
-    pub fn begin(&mut self, block: Allocation) {
-        self.forget_under(&block);
-        self.by_start.insert(block.start, block);
+    const fn new() -> Self {
+        Blocks { by_start: BTreeMap::new(), held: VecDeque::new(), held_bytes: 0 }
     }
 
-    /// A block that was freed while the runtime was busy has left its record.
-    pub fn forget_under(&mut self, block: &Allocation) {
+    pub fn begin(&mut self, allocation: Allocation) {
+        self.forget_under(&allocation);
+        self.by_start.insert(allocation.start, Block { allocation, is_held: false });
+        EPOCH.fetch_add(1, Relaxed);
+    }
+
+    /// A block that went back to the allocator in some other way has left its record.
+    pub fn forget_under(&mut self, new: &Allocation) {
         let is_stale =
-            |old: &&Allocation| old.start + old.size > block.start || old.start == block.start;
-        let end = block.start + block.size.max(1);
-        while let Some(old) = self.last_before(end, block.start).filter(is_stale).map(|it| it.start)
-        {
-            self.by_start.remove(&old);
+            |old: &&Allocation| old.start + old.size > new.start || old.start == new.start;
+        let end = new.start + new.size.max(1);
+        while let Some(old) = self.last_before(end).map(|it| &it.allocation).filter(is_stale) {
+            let start = old.start;
+            self.by_start.remove(&start);
         }
     }
 
     /// A block that was reallocated in place begins again at once.
     pub fn end(&mut self, ended: Allocation) {
-        self.by_start.entry(ended.start).and_modify(|block| *block = ended);
+        self.by_start.entry(ended.start).and_modify(|block| block.allocation = ended);
     }
 
     /// Takes a block unless the address is zero, and gives up the oldest if there are too many.
     pub fn quarantine(&mut self, address: usize) -> usize {
         if address != 0 {
-            let Some(block) = self.by_start.get(&address) else { return address };
-            self.held.push_back((address, block.size + OVERHEAD));
-            self.held_bytes += block.size + OVERHEAD;
+            let Some(block) = self.by_start.get_mut(&address) else { return address };
+            if !std::mem::replace(&mut block.is_held, true) {
+                self.held.push_back((address, block.allocation.size + OVERHEAD));
+                self.held_bytes += block.allocation.size + OVERHEAD;
+                EPOCH.fetch_add(1, Relaxed);
+            }
         }
-        // The newest may not have ended yet.
         let is_full = self.held_bytes > QUARANTINE_BYTES && self.held.len() > 1;
         let Some((oldest, cost)) = self.held.pop_front_if(|_| is_full) else { return 0 };
         self.held_bytes -= cost;
@@ -77,20 +126,32 @@ impl Blocks {
         oldest
     }
 
-    /// The last block that starts before `end`, if it or its padding reaches past `start`.
-    fn last_before(&self, end: usize, start: usize) -> Option<&Allocation> {
-        let (_, block) = self.by_start.range(..end).next_back()?;
-        (start < block.start + block.size + HOSTED_PADDING).then_some(block)
+    /// The block in quarantine that starts at an address.
+    pub fn held_at(&self, address: usize) -> Option<Allocation> {
+        self.by_start.get(&address).filter(|it| it.is_held).map(|it| it.allocation.clone())
     }
 
-    pub fn judge(&self, address: usize, size: usize) -> Option<(Problem, Allocation)> {
-        let block = self.last_before(address.saturating_add(1), address)?;
-        let problem = match block.ended {
-            Some(_) => Problem::Dangling,
-            None if address.saturating_add(size) > block.start + block.size => Problem::OutOfBounds,
-            None => return None,
+    fn last_before(&self, end: usize) -> Option<&Block> {
+        self.by_start.range(..end).next_back().map(|(_, block)| block)
+    }
+
+    /// If nothing is wrong, gives a range around the bytes in which nothing is.
+    fn judge(&self, bytes: Range<usize>) -> Result<Range<usize>, (Problem, Allocation)> {
+        let after = bytes.start.saturating_add(1);
+        let next = || self.by_start.range(after..).next().map_or(usize::MAX, |(start, _)| *start);
+        let Some(Block { allocation, is_held }) = self.last_before(after) else {
+            return Ok(0..next());
         };
-        Some((problem, block.clone()))
+        let end = allocation.start + allocation.size;
+        if bytes.start >= end + HOSTED_PADDING {
+            Ok(end + HOSTED_PADDING..next())
+        } else if *is_held {
+            Err((Problem::Dangling, allocation.clone()))
+        } else if bytes.end > end && allocation.ended.is_none() {
+            Err((Problem::OutOfBounds, allocation.clone()))
+        } else {
+            Ok(allocation.start..end)
+        }
     }
 }
 
@@ -108,8 +169,8 @@ mod tests {
 
     #[test]
     fn only_padding_and_blocks_in_quarantine_are_wrong() {
-        let mut blocks = Blocks { by_start: BTreeMap::new(), held: VecDeque::new(), held_bytes: 0 };
-        let problem = |blocks: &Blocks, address, size| blocks.judge(address, size).map(|it| it.0);
+        let mut blocks = Blocks::new();
+        let problem = |blocks: &Blocks, at, size| blocks.judge(at..at + size).err().map(|it| it.0);
         blocks.begin(block(1000, 10, None));
         assert_eq!(
             [(999, 1), (1000, 10), (1026, 8)].map(|it| problem(&blocks, it.0, it.1)),
@@ -119,7 +180,8 @@ mod tests {
         assert_eq!(problem(&blocks, 1025, 1), Some(Problem::OutOfBounds));
 
         blocks.end(block(1000, 10, Some(Place(8))));
-        assert_eq!((blocks.quarantine(1000), blocks.quarantine(77)), (0, 77));
+        assert_eq!(problem(&blocks, 1004, 20), None, "it may have gone back to the allocator");
+        assert_eq!([1000, 1000, 77].map(|address| blocks.quarantine(address)), [0, 0, 77]);
         assert_eq!(problem(&blocks, 1004, 1), Some(Problem::Dangling));
         blocks.begin(block(5000, QUARANTINE_BYTES, None));
         assert_eq!((blocks.quarantine(5000), blocks.quarantine(0)), (1000, 0));

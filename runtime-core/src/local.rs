@@ -41,6 +41,7 @@ pub struct Local {
     pub table_visits: usize,
     pub last_wildcard_root: Id,
     pub recent_wildcards: crate::wildcard::Recent,
+    pub recent_in_host: crate::hosted::Recent,
     /// The addresses around the last pointer of unknown provenance that it exposed.
     pub last_stranger: std::ops::Range<usize>,
     /// It has been seen to [walk its own stack](crate::wildcard::walks).

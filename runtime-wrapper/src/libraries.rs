@@ -45,6 +45,7 @@ interposers! { call;
     fn dlclose(handle: usize) -> i32 {
         static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
         let original = libc_function(c"dlclose", &ORIGINAL);
+        entry::__bsan_unloading();
         let before = loaded();
         let result = transmute::<usize, unsafe extern "C" fn(usize) -> i32>(original)(handle);
         let after = loaded();

@@ -36,13 +36,15 @@ defaults! {
     "__bsan_retag" "__bsan_wake" "__bsan_leave" "__bsan_caught"
     "__bsan_slot_begin" "__bsan_slot_end" "__bsan_global"
     "__bsan_heap_request" "__bsan_heap_begin" "__bsan_heap_end" "__bsan_heap_check"
-    "__bsan_heap_retire" "__bsan_quarantine"
-    "__bsan_unmapped" "__bsan_stack_made" "__bsan_stack_left"
+    "__bsan_heap_retire"
+    "__bsan_unloading" "__bsan_unmapped" "__bsan_stack_made" "__bsan_stack_left"
     "__bsan_expose" "__bsan_cast_back" "__bsan_escape" "__bsan_given_to" "__bsan_publish"
     "__bsan_declare_block" "__bsan_declare_borrow" "__bsan_declare_end" "__bsan_declare_reset"
     "__bsan_declare_vacant"
     "__bsan_find_outer" "__bsan_show_tree" "__bsan_on_report" "__bsan_print_backtrace"
 }
+
+assembly_function!(".weak", "__bsan_quarantine", ["mov rax, rdi", "ret"]);
 
 macro_rules! preserving {
     ($($name:literal)*) => {

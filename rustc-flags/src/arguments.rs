@@ -44,25 +44,20 @@ pub fn has(args: &[OsString], flag: &str) -> bool {
 /// The index of the first argument that is neither an option of cargo or nextest, nor its value.
 pub fn subcommand(args: &[OsString]) -> Option<usize> {
     #[rustfmt::skip]
-    const TAKE_A_VALUE: [&str; 16] = [
+    const TAKE_A_VALUE: [&str; 26] = [
         "--color", "--config", "--explain", "-C", "-Z", "--manifest-path", "-m", "--config-file",
         "--user-config-file", "--tool-config-file", "--profile", "-P", "--target-dir", "-p",
-        "--report-json", "--report-sarif",
+        "--package", "--bin", "--example", "-F", "--features", "-j", "--jobs", "--target",
+        "--message-format", "--lockfile-path", "--report-json", "--report-sarif",
     ];
     let is_value = |index: usize| index > 0 && TAKE_A_VALUE.iter().any(|it| args[index - 1] == *it);
     let is_option = |index: usize| args[index].as_encoded_bytes().starts_with(b"-");
     (0..own_count(args)).find(|&index| !is_option(index) && !is_value(index))
 }
 
-/// Spells `-m` out, for the versions of cargo that lack it. After a bare word it may be a program's.
-pub fn spell_out_manifest_path(args: &mut [OsString], may_be_programs: bool) {
-    let is_option = |arg: &OsString| arg.as_encoded_bytes().starts_with(b"-");
-    let is_bare = |&index: &usize| {
-        may_be_programs && !is_option(&args[index]) && (index == 0 || !is_option(&args[index - 1]))
-    };
-    let end = (0..own_count(args)).find(is_bare).unwrap_or(own_count(args));
-    args[..end]
-        .iter_mut()
-        .filter(|arg| *arg == "-m")
-        .for_each(|arg| *arg = "--manifest-path".into());
+/// The arguments that are surely cargo's. Those of `cargo run` end at the first bare word.
+pub fn for_cargo<'a>(command: &str, args: &'a mut [OsString]) -> &'a mut [OsString] {
+    let first_word = subcommand(args).filter(|_| matches!(command, "run" | "r"));
+    let end = first_word.unwrap_or(own_count(args));
+    &mut args[..end]
 }

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
 
-use crate::arguments::{has, own_count, subcommand, take_values};
+use crate::arguments::{for_cargo, has, own_count, subcommand, take_values};
 use crate::config::{Config, Settings, baseline};
 use crate::kit::{Kit, Plugin, role};
 use crate::process::Run as _;
@@ -69,7 +69,7 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
     use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &target)?)?;
     cargo.env("RUSTC", kit.tool(role::TARGET_RUSTC)).env("RUSTDOC", kit.tool(role::TARGET_RUSTDOC));
     incremental::announce(&mut cargo, command);
-    choose_locals(&mut cargo, &args)?;
+    choose_locals(&mut cargo, for_cargo(command, &mut args))?;
     // With an explicit target, cargo builds build scripts and proc macros apart, without one.
     cargo.args(["--target", TARGET]).args(args);
     let build = Some(Build { target: &target, release: kit.rust.release() });
@@ -133,18 +133,31 @@ fn keep_going(purpose: Purpose, args: &[OsString]) -> Option<&'static str> {
 
 /// The configuration around the current folder, for commands that need not be in a workspace.
 pub fn config_here() -> Result<(Config, Settings)> {
+    config_of(&project_here()?)
+}
+
+/// The same, but a workspace counts even if it has no configuration yet. Returns its root too.
+pub fn workspace_here() -> Result<(PathBuf, Config, Settings)> {
+    let workspace = Workspace::find(users_cargo(), &[]).or_else(|_| project_here())?;
+    config_of(&workspace).map(|(config, settings)| (workspace.root, config, settings))
+}
+
+fn project_here() -> Result<Workspace> {
     let here = env::current_dir()?;
     let has_baseline = |folder: &&Path| folder.join(baseline::FILE).exists();
     let folder = Config::nearest_folder(&here)
         .or_else(|| here.ancestors().find(has_baseline).map(PathBuf::from));
-    let workspace = match &folder {
+    Ok(match &folder {
         Some(folder) if folder.join("Cargo.toml").exists() => Workspace::find(users_cargo(), &[])?,
         Some(folder) => Workspace::without_packages(folder),
         // It is loaded all the same, to refuse a file of another name.
         None => Workspace::without_packages(&here),
-    };
-    let config = Config::load(&workspace)?;
-    let settings = config.settings(&workspace)?;
+    })
+}
+
+fn config_of(workspace: &Workspace) -> Result<(Config, Settings)> {
+    let config = Config::load(workspace)?;
+    let settings = config.settings(workspace)?;
     Ok((config, settings))
 }
 

@@ -79,7 +79,9 @@ pub fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
     };
     args.splice(place..place, leading.into_iter().map(for_nextest));
     if !is_for_another && !matches!(&*command, "cc" | "c++") {
-        arguments::spell_out_manifest_path(&mut args, matches!(&*command, "run" | "r"));
+        // Older versions of cargo lack the short form.
+        let short = arguments::for_cargo(&command, &mut args).iter_mut().filter(|arg| *arg == "-m");
+        short.for_each(|arg| *arg = "--manifest-path".into());
     }
     match &*command {
         "test" | "t" | "run" | "r" | "build" | "b" | "bench" | "nextest" | "check" | "c"

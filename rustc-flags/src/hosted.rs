@@ -8,7 +8,9 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, ensure};
 use bsan_abi::entry::HOSTED_VARIABLE;
 
-use crate::cargo::config_here;
+use crate::arguments::take_flag;
+use crate::cargo::workspace_here;
+use crate::process::Run as _;
 use crate::run::{Outputs, Purpose, Run};
 use crate::setup::{Mode, Setup};
 
@@ -16,15 +18,17 @@ pub fn run(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
     // bsan's own flags come first, and all that follows the program is the program's.
     let takes_value = |index: usize| Outputs::FLAGS_WITH_VALUES.iter().any(|it| args[index] == *it);
     let is_own = |&index: &usize| {
-        args[index].as_encoded_bytes().starts_with(b"--") || index > 0 && takes_value(index - 1)
+        args[index].as_encoded_bytes().starts_with(b"-") || index > 0 && takes_value(index - 1)
     };
     let mut own: Vec<_> = args.drain(..(0..args.len()).take_while(is_own).count()).collect();
-    own.retain(|arg| arg != "--");
+    own.retain(|arg| !["--", "-q", "--quiet"].iter().any(|ignored| arg == ignored));
+    let mode = Mode { nop: mode.nop | take_flag(&mut own, "--nop"), ..mode };
     let outputs = Outputs::take(&mut own, Purpose::Host)?;
     ensure!(own.is_empty(), "`exec` does not take `{}`", own[0].display());
     let (program, args) = args.split_first().context("`exec` needs a program to run")?;
 
-    let (config, settings) = config_here()?;
+    let (root, config, settings) = workspace_here()?;
+    let rules = settings.suppressions.clone().unwrap_or_default();
     let kit = Setup::new(mode)?.kit_with(settings)?;
     // The loader splits its list at spaces and colons, which the cache's path may hold.
     let folder = tempfile::TempDir::with_prefix("bsan-")?;
@@ -42,7 +46,13 @@ pub fn run(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
     if env::var_os("PYTHONMALLOC").is_none() {
         host.env("PYTHONMALLOC", "malloc");
     }
-    let root = env::current_dir()?;
+    // The modules may have been linked before the rules last changed.
+    let rules_file = folder.path().join("rules.json");
+    std::fs::write(&rules_file, rules)?;
+    host.env("BSAN_RULES", rules_file);
+    if mode.nop {
+        return host.wait().map(crate::process::exit_code);
+    }
     Run { purpose: Purpose::Host, outputs, config: &config, workspace_root: &root, build: None }
         .start(&mut host)
 }

@@ -174,6 +174,11 @@ fn block_to_free(
         attempt(request.size).as_wildcard(local, |tree, local| {
             heap::check_free(tree, local, None, address, request)
         })?;
+    } else if hosted::is_on() {
+        let held = hosted::BLOCKS.lock().held_at(address);
+        if let Some(block) = held {
+            return attempt(block.size).fail_in_block(Problem::Dangling, block);
+        }
     }
     // One `operator delete` may call another, which must not end the pool that the block was in.
     let is_operator = matches!(request.family, Family::New | Family::NewArray);

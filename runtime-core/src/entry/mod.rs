@@ -18,7 +18,7 @@ use bsan_abi::{Provenance, Site, Thread};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{Tree, Verdict};
-use crate::violation::{Action, Event, Place, Problem, Violation};
+use crate::violation::{Action, Allocation, Event, Place, Problem, Violation};
 use crate::wildcard::{self, Target, walks};
 use crate::{collector, hosted, report, stale, system};
 
@@ -182,10 +182,7 @@ impl Attempt {
             },
             Target::Unlisted => {
                 match system::unnoticed(|| wildcard::unlisted::judge(address, event.place)) {
-                    Some((problem, allocation)) => self.fail(problem).map_err(|mut violation| {
-                        violation.allocation = Some(allocation);
-                        violation
-                    }),
+                    Some((problem, allocation)) => self.fail_in_block(problem, allocation),
                     None => Ok(None),
                 }
             }
@@ -215,18 +212,24 @@ impl Attempt {
         } else if word == Provenance::STRIPPED && self.event.action != Action::Offset {
             self.check_stripped(local)
         } else if word == Provenance::UNKNOWN && hosted::is_on() {
-            self.check_by_address()
+            self.check_by_address(local)
         } else {
             Ok(())
         }
     }
 
-    fn check_by_address(self) -> Outcome {
-        let found = hosted::BLOCKS.lock().judge(self.address, self.size);
+    fn check_by_address(self, local: &mut Local) -> Outcome {
         // Arithmetic may start just past one block's end, for all that its address shows.
-        let Some((problem, block)) = found.filter(|_| self.event.action != Action::Offset) else {
+        if self.event.action == Action::Offset {
             return Ok(());
-        };
+        }
+        let bytes = self.address..self.address.saturating_add(self.size);
+        let found = hosted::judge(&mut local.recent_in_host, bytes);
+        found.map_or(Ok(()), |(problem, block)| self.fail_in_block(problem, block))
+    }
+
+    #[cold]
+    fn fail_in_block<T>(self, problem: Problem, block: Allocation) -> Outcome<T> {
         self.fail(problem).map_err(|mut violation| {
             violation.allocation = Some(block);
             violation

@@ -35,6 +35,11 @@ extern "C" fn __bsan_module_loaded() {
     report::note_checked_code();
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn __bsan_unloading() {
+    report::tell_callees_now();
+}
+
 #[cold]
 #[inline(never)]
 pub(super) fn begin_thread<'a>(thread: &Thread) -> Option<&'a mut Local> {

@@ -56,6 +56,13 @@ pub fn steps(violation: &Violation) -> [Step<'_>; 2] {
     }
 }
 
+/// The cause, if it is the same wherever the access is. Finding that out takes a backtrace, which is slow.
+pub fn find_without_access<'a>(violation: &'a Violation, locate: Locate) -> Option<Cause<'a>> {
+    let best = Some(Location::new("".as_ref(), "own.rs".as_ref(), 1, 1));
+    let cause = find(violation, locate, &Fault { location: best, inside: None });
+    (!matches!(cause.step, Step::Access)).then_some(cause)
+}
+
 /// The likeliest step in the user's own code, or failing that, in any.
 pub fn find<'a>(violation: &'a Violation, locate: Locate, fault: &Fault) -> Cause<'a> {
     let located = |step: Step<'a>| {

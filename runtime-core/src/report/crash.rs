@@ -5,6 +5,7 @@
 //! here acts only while it is installed, and only if the signal would have ended the process.
 
 use std::ffi::{c_int, c_void};
+use std::io::Write;
 use std::sync::OnceLock;
 
 use super::backtrace::Backtrace;
@@ -62,8 +63,16 @@ unsafe extern "C" fn handle(signal: c_int, about: *mut libc::siginfo_t, context:
             let address = (!is_sent(about)).then(|| (*about).si_addr().addr());
             // After a stack overflow, two signals have nearly filled the signal stack.
             stack::run_on_large_stack(&mut || {
-                in_a_copy(|| describe(NAMES[index], address));
+                in_a_copy(|| {
+                    leave_wild_call(&mut *context.cast(), address);
+                    describe(NAMES[index], address)
+                });
                 test_program::restart(Reason::Crash);
+                if address.is_none() {
+                    libc::signal(signal, libc::SIG_DFL);
+                    libc::sigprocmask(libc::SIG_UNBLOCK, &signals::all(), std::ptr::null_mut());
+                    libc::raise(signal);
+                }
             });
         }
         libc::signal(signal, libc::SIG_DFL);
@@ -93,21 +102,46 @@ fn in_a_copy(work: impl FnOnce()) {
     });
 }
 
-fn describe(signal: &str, address: Option<usize>) {
-    for part in ["\nbsan: a test crashed with ", signal] {
-        output::to_stderr(part);
+/// After a call to an address with no code, takes the context back to the caller, for the unwinder.
+///
+/// # Safety
+/// The context is that of a fault, and its thread will not go on.
+unsafe fn leave_wild_call(context: &mut libc::ucontext_t, address: Option<usize>) {
+    let registers = &mut context.uc_mcontext.gregs;
+    let [code, stack] = [libc::REG_RIP, libc::REG_RSP].map(|register| register as usize);
+    if address == Some(registers[code] as usize) && !Objects::list().hold(registers[code] as usize)
+    {
+        // SAFETY: the call has just pushed its return address.
+        registers[code] = unsafe { *(registers[stack] as *const i64) } - 1;
+        registers[stack] += 8;
     }
+}
+
+/// Each part is written before the next is attempted.
+fn describe(signal: &str, address: Option<usize>) {
+    let mut line = std::io::Cursor::new([0; 100]);
+    _ = match address {
+        Some(address @ 1..) => {
+            writeln!(line, "\nbsan: a test crashed with {signal} at address {address:#x}")
+        }
+        _ => writeln!(line, "\nbsan: a test crashed with {signal}"),
+    };
+    output::to_stderr(
+        str::from_utf8(&line.get_ref()[..line.position() as usize]).unwrap_or_default(),
+    );
     let frames = symbols::resolve(&Objects::list(), &stack::call_addresses());
     let backtrace = Backtrace::new(frames, None);
     let directory = std::env::current_dir().unwrap_or_default();
     let fault = backtrace.fault(None);
     let parts = [
-        address.filter(|address| *address != 0).map(|address| format!(" at address {address:#x}")),
-        fault.inside.filter(|it| !it.starts_with("0x")).map(|it| format!(", inside `{it}`")),
-        fault.location.map(|at| format!(", at {}", at.shown(&directory))),
-        backtrace.render(options::get().backtrace, &directory).map(|frames| format!("\n{frames}")),
+        fault.location.map(|at| format!(" --> {}\n", at.shown(&directory))),
+        fault
+            .inside
+            .filter(|it| !it.starts_with("0x"))
+            .map(|it| format!("  = note: this happens inside `{it}`\n")),
+        backtrace.render(options::get().backtrace, &directory).map(|frames| frames + "\n"),
     ];
-    output::to_stderr(&(parts.into_iter().flatten().collect::<String>() + "\n"));
+    output::to_stderr(&parts.into_iter().flatten().collect::<String>());
 }
 
 /// Whether a process sent the signal, rather than a fault causing it.

@@ -45,7 +45,7 @@ pub fn is_in_entry_point(code: usize) -> bool {
 pub fn users_frame() -> Option<(usize, usize)> {
     let objects = Objects::list();
     let mut calls = super::stack::stack_pointers();
-    calls.retain(|(code, _)| objects.0.iter().any(|object| object.contains(*code)));
+    calls.retain(|(code, _)| objects.hold(*code));
     let addresses: Vec<usize> = calls.iter().map(|(code, _)| *code).collect();
     let backtrace = Backtrace::new(super::symbols::resolve(&objects, &addresses), None);
     backtrace.users_frame().map(|(call, inlined)| (calls[call].1, inlined))

@@ -124,6 +124,7 @@ impl Finding<'_> {
             "message": story.title,
             "location": place(self.access.location),
             "function": self.access.function,
+            "code": self.access.code(),
             "cause": {
                 "message": step,
                 "location": place(self.cause.location),

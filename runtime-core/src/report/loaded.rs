@@ -11,12 +11,21 @@ use bsan_abi::{SIGNATURE, Site};
 use super::location::Location;
 use crate::violation::Place;
 
+/// The system's own libraries and bsan's.
+#[rustfmt::skip]
+const SYSTEM: [&str; 13] = [
+    "libc.so", "libm.so", "libdl.so", "librt.so", "libpthread.so", "libutil.so", "ld-linux",
+    "linux-vdso", "libgcc_s.so", "libatomic.so", "libstdc++.so", "libbsan_rt.so", "libstd-",
+];
+
 pub struct Object {
     /// `None` for the executable.
     library: Option<PathBuf>,
     /// What was added to the addresses in the file.
     pub bias: usize,
     readable: Vec<Range<usize>>,
+    /// The segments that the loader may have put addresses in, as far as the file has them.
+    relocated: Vec<Range<usize>>,
 }
 
 impl Object {
@@ -27,6 +36,18 @@ impl Object {
 
     pub fn is_library(&self) -> bool {
         self.library.is_some()
+    }
+
+    pub fn is_system(&self) -> bool {
+        self.is_library() && SYSTEM.iter().any(|start| self.file_name().starts_with(start))
+    }
+
+    pub fn holds_word(&self, word: usize) -> bool {
+        let places =
+            |bytes: &Range<usize>| (bytes.start.next_multiple_of(8)..bytes.end & !7).step_by(8);
+        // SAFETY: the loader mapped the segments readable, and any word will do.
+        let read = |place| unsafe { (place as *const usize).read_volatile() };
+        self.relocated.iter().flat_map(places).any(|place| read(place) == word)
     }
 
     pub fn file_name(&self) -> String {
@@ -56,14 +77,18 @@ impl Objects {
                 let name = CStr::from_ptr(info.dlpi_name).to_bytes();
                 (info.dlpi_addr as usize, name, headers, &mut *list.cast::<Vec<Object>>())
             };
-            let readable = headers
-                .iter()
-                .filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_R != 0)
-                .map(|header| (bias.wrapping_add(header.p_vaddr as usize), header.p_memsz as usize))
-                .map(|(start, size)| start..start + size)
-                .collect();
+            let segments = |flag, size_of: fn(&libc::Elf64_Phdr) -> u64| {
+                let loaded = headers
+                    .iter()
+                    .filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & flag != 0);
+                let bounds =
+                    loaded.map(|it| (bias.wrapping_add(it.p_vaddr as usize), size_of(it) as usize));
+                bounds.map(|(start, size)| start..start + size).collect()
+            };
+            let readable = segments(libc::PF_R, |header| header.p_memsz);
+            let relocated = segments(libc::PF_W, |header| header.p_filesz);
             let library = (!name.is_empty()).then(|| OsStr::from_bytes(name).into());
-            list.push(Object { library, bias, readable });
+            list.push(Object { library, bias, readable, relocated });
             0
         }
         let mut list = Vec::<Object>::new();
@@ -78,6 +103,10 @@ impl Objects {
         let end = segments.find(|segment| segment.contains(&address))?.end;
         // SAFETY: the loader mapped the segment readable.
         Some(unsafe { std::slice::from_raw_parts(address as *const u8, end - address) })
+    }
+
+    pub fn hold(&self, address: usize) -> bool {
+        self.0.iter().any(|object| object.contains(address))
     }
 
     pub fn is_checked_function(&self, address: usize) -> bool {

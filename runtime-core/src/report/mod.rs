@@ -56,6 +56,7 @@ static FAILING_PROCESS: AtomicU32 = AtomicU32::new(0);
 
 /// Called once the options are known, with a way to read the environment.
 pub(crate) fn start<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) {
+    suppressions::start(&variable);
     journal::start(variable);
     if options::get().halt_on_error == Some(false) {
         // Handlers run in reverse order, so the program's own all come before this one.
@@ -71,15 +72,15 @@ pub(crate) fn note_checked_code() {
         journal::count_checked_program();
         if journal::is_kept_for_this_process() {
             // SAFETY: as in `start`.
-            unnoticed(|| unsafe { libc::atexit(tell_callees_at_exit) });
+            unnoticed(|| unsafe { libc::atexit(tell_callees_now) });
         }
     });
 }
 
-extern "C" fn tell_callees_at_exit() {
+pub(crate) extern "C" fn tell_callees_now() {
     let busy = &bsan_abi::Thread::current().busy;
     // A signal handler may exit from inside the runtime.
-    if !busy.replace(true) {
+    if journal::is_kept_for_this_process() && !busy.replace(true) {
         unnoticed(|| stack::run_on_large_stack(&mut unchecked::tell_callees));
         busy.set(false);
     }
@@ -128,9 +129,12 @@ pub fn fail(violation: &Violation) {
 fn examine(violation: &Violation, turn: &Turn) {
     let options = options::get();
     let objects = Objects::list();
+    let locate = |place| objects.site(place);
+    if is_suppressed_by_cause(violation, &locate, turn) {
+        return;
+    }
     let frames = symbols::resolve(&objects, &stack::call_addresses());
     let backtrace = Backtrace::new(frames, thread_name());
-    let locate = |place| objects.site(place);
     let fault = backtrace.fault(locate(violation.event.place));
     let cause = cause::find(violation, &locate, &fault);
     let function = fault.location.as_ref().and_then(|at| backtrace.function_at(at));
@@ -146,10 +150,7 @@ fn examine(violation: &Violation, turn: &Turn) {
         earlier: locate(cause::steps(violation)[0].place()),
     };
     let is_new = SEEN.insert(finding.id());
-    let by = suppressions::matching(&finding, turn);
-    if !by.is_empty() {
-        let (id, kind) = (finding.id(), finding.kind.name());
-        journal::append(&json!({"suppressed": {"id": id, "kind": kind, "by": by}}));
+    if note_suppressed(&finding, suppressions::matching(&finding, turn)) {
         return;
     }
     let story = wording::tell(violation, &locate, &fault);
@@ -184,6 +185,28 @@ fn examine(violation: &Violation, turn: &Turn) {
     test_program::restart(Reason::Violation);
     test_program::print_output();
     output::exit(test_program::exit_code())
+}
+
+/// One cause may have hundreds of accesses, and this spares each the reading of debug information.
+fn is_suppressed_by_cause(violation: &Violation, locate: wording::Locate, turn: &Turn) -> bool {
+    let Some(cause) = cause::find_without_access(violation, locate) else { return false };
+    let (access, location) = (locate(violation.event.place), cause.location.as_ref());
+    let finding = Finding {
+        kind: finding::kind(&violation.problem),
+        access: Spot { location: access.as_ref(), function: None },
+        cause: Spot { location, function: location.and_then(|at| at.function.as_deref()) },
+        earlier: locate(cause::steps(violation)[0].place()),
+    };
+    note_suppressed(&finding, suppressions::matching_by_cause(&finding, turn))
+}
+
+/// Returns whether any rule matched.
+fn note_suppressed(finding: &Finding, by: Vec<serde_json::Value>) -> bool {
+    let (id, kind) = (finding.id(), finding.kind.name());
+    if !by.is_empty() {
+        journal::append(&json!({"suppressed": {"id": id, "kind": kind, "by": by}}));
+    }
+    !by.is_empty()
 }
 
 /// Writes the report wherever it is wanted. Returns whether `cargo bsan` will hear of it.
@@ -237,6 +260,12 @@ pub fn internal_error(message: &str) -> ! {
         output::abort();
     }
     output::exit(INTERNAL_ERROR_EXIT_CODE)
+}
+
+/// Whether a library other than the system's holds a function's address, as when it calls it directly.
+pub(crate) fn is_bound_to(function: usize) -> bool {
+    let mut others = Objects::list().0.into_iter().filter(|object| !object.is_system());
+    others.any(|object| object.holds_word(function))
 }
 
 /// Whether a place is known to be in a Rust source file.

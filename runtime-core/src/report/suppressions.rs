@@ -1,9 +1,10 @@
 //! The suppressions of `bsan.toml`, which `cargo bsan` links into each program and shared library
 //! in the form that `rustc-flags/src/config/suppressions.rs` gives them.
 
-use std::ffi::{CStr, c_char};
-use std::path::Path;
-use std::sync::Mutex;
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
 use serde_json::Value;
 
@@ -12,6 +13,9 @@ use super::turn::Turn;
 
 /// JSON arrays. The reporter's turn guards them too, so no thread waits for this lock.
 static LISTS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+/// A file of rules that `cargo bsan exec` gives instead, since it does not link the modules again.
+static REPLACEMENT: OnceLock<PathBuf> = OnceLock::new();
 
 /// # Safety
 /// `list` is a C string.
@@ -28,19 +32,39 @@ unsafe extern "C" fn __bsan_suppress(list: *const c_char) {
     }
 }
 
-/// The names of the suppressions that match.
-pub fn matching(finding: &Finding, _: &Turn) -> Vec<Value> {
-    let Ok(lists) = LISTS.try_lock() else { return vec![] };
-    let rules = lists.iter().filter_map(|list| serde_json::from_slice::<Vec<Value>>(list).ok());
-    let rules = rules.flatten().filter(|rule| applies(rule, finding));
-    rules.map(|rule| rule["name"].clone()).collect()
+pub fn start<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) {
+    if let Some(path) = variable("BSAN_RULES") {
+        _ = REPLACEMENT.set(OsStr::from_bytes(path).into());
+    }
 }
 
-fn applies(rule: &Value, finding: &Finding) -> bool {
+/// The rules whose conditions on the kind and the cause hold.
+fn candidates(finding: &Finding, _: &Turn) -> Vec<Value> {
+    let lists = match REPLACEMENT.get() {
+        Some(path) => super::files::read(path).into_iter().collect(),
+        None => LISTS.try_lock().map(|lists| lists.clone()).unwrap_or_default(),
+    };
+    let rules = lists.iter().filter_map(|list| serde_json::from_slice::<Vec<Value>>(list).ok());
     let has_kind = |kinds: &Vec<Value>| kinds.iter().any(|kind| kind == finding.kind.name());
-    rule["kinds"].as_array().is_none_or(has_kind)
-        && covers(&rule["access"], finding.access)
-        && covers(&rule["cause"], finding.cause)
+    let applies = |rule: &Value| {
+        rule["kinds"].as_array().is_none_or(has_kind) && covers(&rule["cause"], finding.cause)
+    };
+    rules.flatten().filter(applies).collect()
+}
+
+/// The names of the suppressions that match.
+pub fn matching(finding: &Finding, turn: &Turn) -> Vec<Value> {
+    let rules = candidates(finding, turn).into_iter();
+    rules
+        .filter(|rule| covers(&rule["access"], finding.access))
+        .map(|it| it["name"].clone())
+        .collect()
+}
+
+/// The same, or none if the place of the access could matter.
+pub fn matching_by_cause(finding: &Finding, turn: &Turn) -> Vec<Value> {
+    let name = |rule: Value| rule["access"].is_null().then(|| rule["name"].clone());
+    candidates(finding, turn).into_iter().map(name).collect::<Option<_>>().unwrap_or_default()
 }
 
 /// Each condition that is given must hold.

@@ -7,22 +7,16 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use serde_json::json;
 
-use super::loaded::{Object, Objects};
+use super::loaded::Objects;
 use super::{journal, symbols};
 
-/// The system's own libraries and bsan's, which nobody would compile again.
-#[rustfmt::skip]
-const SYSTEM: [&str; 13] = [
-    "libc.so", "libm.so", "libdl.so", "librt.so", "libpthread.so", "libutil.so", "ld-linux",
-    "linux-vdso", "libgcc_s.so", "libatomic.so", "libstdc++.so", "libbsan_rt.so", "libstd-",
-];
 /// What glibc links into each program, apart from names that begin with `_`.
 const STATIC_LIBC: [&str; 3] = ["atexit", "at_quick_exit", "pthread_atfork"];
 /// Each takes a search of a symbol table.
-const MAX_FUNCTIONS_NAMED: usize = 16;
+const MAX_FUNCTIONS_NAMED: usize = 64;
 
-/// A callee from each page of code. They are only looked at when the process ends, since asking the
-/// loader at a call could deadlock.
+/// A callee from each page of code. They are only looked at when the process or a library ends, since
+/// asking the loader at a call could deadlock.
 static CALLEES: [AtomicUsize; 4096] = [const { AtomicUsize::new(0) }; _];
 
 #[inline(always)]
@@ -44,8 +38,9 @@ pub fn tell_callees() {
     }
     let objects = Objects::list();
     let (mut libraries, mut linked_in) = (BTreeSet::new(), Vec::new());
-    for callee in CALLEES.iter().map(|place| place.load(Relaxed)).filter(|callee| *callee != 0) {
-        let Some(object) = objects.0.iter().find(|it| it.contains(callee) && !is_system(it)) else {
+    for callee in CALLEES.iter().map(|place| place.swap(0, Relaxed)).filter(|callee| *callee != 0) {
+        let Some(object) = objects.0.iter().find(|it| it.contains(callee) && !it.is_system())
+        else {
             continue;
         };
         if objects.is_checked_function(callee) {
@@ -63,10 +58,6 @@ pub fn tell_callees() {
     if !libraries.is_empty() || !functions.is_empty() {
         journal::append(&json!({"unchecked": {"libraries": libraries, "functions": functions}}));
     }
-}
-
-fn is_system(object: &Object) -> bool {
-    object.is_library() && SYSTEM.iter().any(|start| object.file_name().starts_with(start))
 }
 
 fn is_users(symbol: &str) -> bool {

@@ -76,7 +76,9 @@ unsafe fn resize(old: Pointer, size: usize, is_checked: bool) -> Pointer {
     let room = unsafe { capacity(old.address) }.max(block.size);
     // Unchecked code may store the result over a checked copy of the old pointer. If the address
     // stayed, a use of that copy could not be told from a use of the result.
-    let should_move = !is_checked && size <= PAGE;
+    // A host's record of the block keeps its size unless the core hears of the change.
+    let is_unheard = hosted::is_on() && block.size == 0;
+    let should_move = is_unheard || !is_checked && size <= PAGE;
     let address = if (room / 2..=room).contains(&size) && !should_move {
         let kept = size.next_multiple_of(WORD).min(room);
         shadow::clear(old.address + kept, room - kept);

@@ -31,7 +31,7 @@ struct Stored {
     accepted: BTreeSet<Accepted>,
 }
 
-/// Its fields but the last describe the cause.
+/// Its fields but the last two describe the cause.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Accepted {
@@ -40,8 +40,10 @@ pub struct Accepted {
     pub function: Option<String>,
     pub code: Option<String>,
     pub kind: String,
-    /// For a memory error, the function of the access. One line may free the memory of many bugs.
+    /// For a memory error, the function and the line of the access. One line may end the memory of many
+    /// bugs.
     pub used_in: Option<String>,
+    pub used_by: Option<String>,
 }
 
 impl Baseline {
@@ -84,11 +86,13 @@ impl Baseline {
 
     pub(super) fn rules(&self) -> impl Iterator<Item = Value> {
         self.entries.iter().enumerate().map(|(number, entry)| {
+            let is_of_access = entry.used_in.is_some() || entry.used_by.is_some();
+            let access = json!({"function": entry.used_in, "code": entry.used_by});
             json!({
                 "name": format!("{RULE_PREFIX}{number}"),
                 "kinds": [entry.kind],
                 "cause": {"path_end": entry.file, "function": entry.function, "code": entry.code},
-                "access": {"function": entry.used_in},
+                "access": is_of_access.then_some(access),
             })
         })
     }

@@ -97,7 +97,7 @@ impl Suppression {
             }
         }
         if let Some(file) = &self.file {
-            let (paths, line) = find_files(&file.replace('\\', "/"), &roots)?;
+            let (paths, line) = find_files(&file.replace('\\', "/"), &roots, &workspace.target)?;
             (place["paths"], place["line"]) = (spellings(paths.into_iter()), json!(line));
         }
         let kinds: Vec<_> = self.kinds.iter().map(|kind| kind.name()).collect();
@@ -122,7 +122,7 @@ pub(super) fn parse_kind(name: &str) -> Result<Kind> {
 }
 
 /// The paths that a `file` stands for, and the line that it may end with.
-fn find_files(text: &str, roots: &[&Path]) -> Result<(Vec<PathBuf>, Option<u32>)> {
+fn find_files(text: &str, roots: &[&Path], target: &Path) -> Result<(Vec<PathBuf>, Option<u32>)> {
     let literal = |file: &str| roots.iter().map(|root| root.join(file)).collect::<Vec<_>>();
     let any_exists = |paths: &[PathBuf]| paths.iter().any(|path| path.exists());
     // A place may be copied from a report, column and all.
@@ -131,7 +131,8 @@ fn find_files(text: &str, roots: &[&Path]) -> Result<(Vec<PathBuf>, Option<u32>)
         (Some(file), Some(Ok(line))) => (file, Some(line)),
         _ => (text, None),
     };
-    let is_pattern = file.contains(['*', '?', '[']);
+    let is_pattern = file.contains(['*', '?']);
+    let is_generated = literal(file).iter().any(|path| path.starts_with(target));
     if any_exists(&literal(text)) || roots.is_empty() {
         return Ok((literal(text), None));
     }
@@ -140,7 +141,8 @@ fn find_files(text: &str, roots: &[&Path]) -> Result<(Vec<PathBuf>, Option<u32>)
         paths.clear();
         for root in roots {
             let pattern = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(file);
-            paths.extend(glob::glob(&pattern.to_string_lossy())?.flatten());
+            let found = glob::glob(&pattern.to_string_lossy())?.flatten();
+            paths.extend(found.filter(|path| is_generated || !path.starts_with(target)));
         }
     }
     if !any_exists(&paths) {
@@ -149,7 +151,7 @@ fn find_files(text: &str, roots: &[&Path]) -> Result<(Vec<PathBuf>, Option<u32>)
         let problem =
             format!("no file in {} is `{file}`{}", roots[0].display(), advice.unwrap_or_default());
         // A plain path may be that of a file which the build has yet to make.
-        ensure!(!is_pattern && line.is_none(), problem);
+        ensure!(is_generated || !is_pattern && line.is_none(), problem);
         eprintln!("warning: bsan.toml has a suppression that cannot match yet: {problem}");
     }
     Ok((paths, line))

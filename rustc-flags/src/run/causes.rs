@@ -83,18 +83,24 @@ pub fn accepted(record: &Record, folder: &Path) -> Option<Accepted> {
     let is_aliasing = Kind::named(&record.kind).is_some_and(Kind::is_aliasing);
     Some(Accepted {
         file: own_path(place, folder).or_else(name)?,
-        function: named(&record.cause.function).map(String::from),
+        function: lasting(&record.cause.function).map(String::from),
         code: record.cause.code.clone(),
         kind: record.kind.clone(),
-        used_in: named(&record.function).filter(|_| !is_aliasing).map(String::from),
+        used_in: lasting(&record.function).filter(|_| !is_aliasing).map(String::from),
+        used_by: record.code.clone().filter(|_| !is_aliasing),
     })
 }
 
 /// A function's path without its closures, whose numbers change. A doctest has no lasting name.
-fn named(function: &Option<String>) -> Option<&str> {
+fn lasting(function: &Option<String>) -> Option<&str> {
     let path = function.as_deref()?.split("::{").next()?;
     let is_doctest = path.starts_with("rust_out::") || path.starts_with("doctest_bundle_");
-    (check_path(path).is_ok() && !is_doctest).then_some(path)
+    (!is_doctest).then_some(path)
+}
+
+/// The same, if `bsan.toml` can spell it.
+fn named(function: &Option<String>) -> Option<&str> {
+    lasting(function).filter(|path| check_path(path).is_ok())
 }
 
 /// The path from a folder, if it is the same in each checkout.

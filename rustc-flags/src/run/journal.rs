@@ -80,6 +80,7 @@ pub struct Record {
     pub message: String,
     pub location: Option<Location>,
     pub function: Option<String>,
+    pub code: Option<String>,
     pub cause: Cause,
     pub notes: Vec<Note>,
     pub occurrences: BTreeSet<Occurrence>,

@@ -58,7 +58,7 @@ impl Summary<'_> {
             text += "\n";
         }
         if group.violations.len() > 1 || group.occurrences().len() > IN_LIST {
-            text += "these were met:\n";
+            text += "this cause was met:\n";
             text.extend(tests(group, UNDER_REPORT).map(|line| format!("   {line}\n")));
             text += "\n";
         }
@@ -141,7 +141,9 @@ impl Summary<'_> {
         let describe = |passed: &BTreeSet<&(u64, String)>, by: &str| {
             let kinds: BTreeSet<&str> = passed.iter().map(|(_, kind)| &**kind).collect();
             let kinds = kinds.into_iter().collect::<Vec<_>>().join(", ");
-            format!("bsan: {} {by} ({kinds})", counted(passed.len(), "violation"))
+            let is_said = by.contains(&format!("kind `{kinds}`"));
+            let kinds = if is_said { String::new() } else { format!(" ({kinds})") };
+            format!("bsan: {} {by}{kinds}", counted(passed.len(), "violation"))
         };
         let (accepted, named): (Vec<_>, Vec<_>) = findings
             .suppressed
@@ -195,7 +197,13 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 fn shown(location: Option<&Location>, root: &Path) -> String {
     let Some(location) = location else { return "an unknown place".into() };
-    let path = location.path.strip_prefix(root).unwrap_or(&location.path);
+    // A dependency's file is named from its package's folder, and in full in the report.
+    let is_registry =
+        |folder: &&Path| folder.parent().is_some_and(|it| it.ends_with("registry/src"));
+    let registry = location.path.ancestors().find(is_registry);
+    let mut bases = [root].into_iter().chain(registry);
+    let path =
+        bases.find_map(|base| location.path.strip_prefix(base).ok()).unwrap_or(&location.path);
     let numbers = [location.line, location.column].into_iter().map_while(|number| number);
     numbers.fold(path.display().to_string(), |text, number| format!("{text}:{number}"))
 }

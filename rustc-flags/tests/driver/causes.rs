@@ -73,7 +73,6 @@ fn one_cause_is_told_once_and_its_suppression_hides_nothing_else() {
     project.bsan("test").fails_with(&[
         "bsan: 1 violation\n  1. src/lib.rs:8:",
         "2 violations suppressed by cause in function `demo::convert`, file `src/lib.rs`",
-        "(write-through-shared)\n",
     ]);
 
     let left = |keys: &str| {
@@ -96,6 +95,21 @@ fn a_pattern_that_can_never_match_is_an_error() {
     }
     fs::rename(project.path("bsan.toml"), project.path(".bsan.toml")).unwrap();
     project.bsan("test").fails_with(&[".bsan.toml would be ignored"]);
+}
+
+#[test]
+fn a_baseline_tells_apart_the_uses_after_one_closing_brace() {
+    let project = Project::package("");
+    let program = |uses: &str| {
+        format!(
+            "fn main() {{\nlet (a, b);\n{{ let (mut x, mut y) = (0, 0); (a, b) = (&raw mut x, &raw mut y);\n}}\n{uses}}}"
+        )
+    };
+    let (old, new) = ("unsafe { a.read_volatile() };\n", "unsafe { b.read_volatile() };\n");
+    project.write("src/main.rs", &program(old));
+    project.bsan("run --save-baseline").passes();
+    project.write("src/main.rs", &program(&format!("{old}{new}")));
+    project.bsan("run").fails_with(&["read of `y`", "1 violation accepted"]);
 }
 
 #[test]

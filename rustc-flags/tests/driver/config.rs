@@ -60,7 +60,7 @@ fn suppressions_are_linked_in_counted_and_named_when_unused() {
         "did you mean `third-party`?",
         "Compiling demo",
         "1. src/own.rs:5:",
-        "bsan: 2 violations suppressed by crate `third_party`: Known\n",
+        "bsan: 2 violations suppressed by crate `third_party`: Known (invalidated-reference, write-through-shared)\n",
     ]);
     assert!(!both(&output).contains("Compiling third-party"));
 

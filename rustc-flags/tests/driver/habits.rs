@@ -9,8 +9,9 @@ fn flags_may_precede_the_command_and_help_shows_both_sides() {
     let main = "fn main() { print!(\"{:?}\", std::env::args().skip(1).collect::<Vec<_>>()) }";
     project.write("inner/src/main.rs", main);
     project.bsan("--locked run -m inner/Cargo.toml").fails_with(&["--locked"]);
-    let output = project.bsan("-q -m inner/Cargo.toml run first -m second").output().unwrap();
-    assert_eq!(both(&output), r#"["first", "-m", "second"]"#);
+    let output =
+        project.bsan("-m inner/Cargo.toml run -q first -m second --profile").output().unwrap();
+    assert_eq!(both(&output), r#"["first", "-m", "second", "--profile"]"#);
     let help = project.bsan("test --lib --help").passes();
     assert!(help.contains("--save-baseline") && help.contains("--no-fail-fast"), "{help}");
 }

@@ -36,7 +36,56 @@ fn misuse_of_an_interpreters_buffers_is_reported() {
     python("drop").fails_with(&["read of a freed heap block", "src/lib.rs:6:"]);
     python("grow").fails_with(&["has been reallocated", "src/lib.rs:6:"]);
     python("overrun").fails_with(&["out-of-bounds", "src/lib.rs:4:"]);
+    project.bsan("exec --save-baseline python3 script.py overrun").passes();
+    python("overrun").passes();
     project.bsan("exec python3 -c pass").fails_with(&["nothing was checked", "loaded no module"]);
+}
+
+const HOST_C: &str = r#"
+#include <dlfcn.h>
+#include <stdlib.h>
+int main(int count, char **words) {
+    void *module = dlopen("./module.so", RTLD_NOW);
+    char *block = calloc(1, 100);
+    if (words[1][0] == 'd') {
+        void *apart = dlopen("./apart.so", RTLD_NOW | RTLD_DEEPBIND);
+        block = ((char *(*)(char *))dlsym(apart, "grow"))(block);
+        return ((int (*)(char *))dlsym(module, "read_far"))(block) != 0;
+    }
+    if (words[1][0] == 't') free(block);
+    ((void (*)(char *))dlsym(module, "release"))(block);
+}
+"#;
+
+#[test]
+fn a_host_is_believed_only_as_far_as_its_allocator_is_seen() {
+    let project = Project::empty();
+    project.write("host.c", HOST_C);
+    project.write(
+        "apart.c",
+        "#include <stdlib.h>\nchar *grow(char *old) { old = realloc(old, 110); old[105] = 0; return old; }",
+    );
+    project.write("plain.c", "void keep(char *block) {}");
+    project.write(
+        "module.c",
+        "#include <dlfcn.h>\n#include <stdlib.h>\nint read_far(char *block) { return block[105]; }
+        void release(char *block) {
+            void *plain = dlopen(\"./plain.so\", RTLD_NOW);
+            ((void (*)(char *))dlsym(plain, \"keep\"))(block);
+            dlclose(plain);
+            free(block);
+        }",
+    );
+    let script = "gcc -o host host.c && gcc -shared -fPIC -o apart.so apart.c && gcc -shared -o plain.so plain.c";
+    project.command("sh").args(["-c", script]).passes();
+    project.bsan("cc -shared -fPIC -o module.so module.c").passes();
+    project.bsan("exec ./host deep").passes();
+    project.bsan("-q exec ./host twice").fails_with(&[
+        "double free",
+        "module.c:8:",
+        "unchecked: `plain.so`",
+    ]);
+    project.bsan("exec --nop ./host once").passes();
 }
 
 #[test]

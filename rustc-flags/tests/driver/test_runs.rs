@@ -170,11 +170,16 @@ fn a_test_keeps_its_output_and_a_crash_its_backtrace() {
             unsafe extern "C" { fn closedir(folder: *mut u8) -> i32; }
             eprintln!("about to close");
             unsafe { closedir(std::ptr::without_provenance_mut(0xdead_0000_0000)) };
-        }"#;
+        }
+        #[test] #[ignore] fn jumps() {
+            unsafe { std::mem::transmute::<usize, fn()>(std::hint::black_box(0x12340))() };
+        }
+        #[test] #[ignore] fn overflows() { std::hint::black_box(overflows as fn())(); println!() }"#;
     project.write("src/lib.rs", &format!("{VIOLATE_RS}{tests}"));
     let crash = [
         "bsan: a test crashed with SIGSEGV",
-        "inside `closedir`, at src/lib.rs:13:",
+        "inside `closedir`",
+        "--> src/lib.rs:13:",
         "0: demo::c_crashes at",
     ];
     let violated = "---- b_violates stdout ----\nseed true";
@@ -185,6 +190,11 @@ fn a_test_keeps_its_output_and_a_crash_its_backtrace() {
     let first = project.bsan("test c_crashes").fails_with(&crash);
     assert!(text(&first.stdout).contains("---- c_crashes stdout ----\nabout to close\n"));
     project.bsan("test b_violates").env("BSAN_OPTIONS", "halt_on_error=1").fails_with(&[violated]);
+    project
+        .bsan("test -- --ignored jumps")
+        .fails_with(&["at address 0x12340\n --> src/lib.rs:16:"]);
+    let mut overflow = project.bsan("test -- --ignored overflows");
+    overflow.env("BSAN_OPTIONS", "halt_on_error=1").fails_with(&["with SIGABRT", "signal: 6"]);
 }
 
 #[test]

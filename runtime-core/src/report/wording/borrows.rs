@@ -331,7 +331,7 @@ impl<'a> Teller<'a> {
 
 fn foreign_read(by: Event) -> &'static str {
     match by.action {
-        Action::Retag => "another reference to the memory was made",
+        Action::Retag => "another reference or `Box` was made, moved or passed",
         Action::Release => "a call that held another reference to the memory returned",
         _ => "another pointer read the memory",
     }

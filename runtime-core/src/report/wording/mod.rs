@@ -57,6 +57,9 @@ pub fn describe_step(step: Step, violation: &Violation, locate: Locate, story: &
         Step::Disturbed(Event { action: Action::Release, .. }) => {
             "the end of a call takes another reference's permission away".into()
         }
+        Step::Disturbed(Event { action: Action::Retag, .. }) => {
+            "making, moving or passing a reference or `Box` takes another's permission away".into()
+        }
         Step::Disturbed(event) => {
             format!("a {} takes another reference's permission away", noun(event.action))
         }
