@@ -1,4 +1,4 @@
-//! Measures bsan beside a plain debug build and other checkers. `docs/benchmarks.md` has the method.
+//! Measures bsan beside a plain debug build and other checkers. `docs/testing.md` has the method.
 
 pub mod build;
 pub mod build_times;

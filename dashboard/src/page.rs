@@ -30,7 +30,7 @@ pub fn render(history: &[Results], statistics: Option<&Statistics>) -> Markup {
                 h1 { "bsan: cost and tests" }
                 p {
                     "Each ratio is to a plain debug build in the same run, so lower is better. "
-                    "The method is in " code { "docs/benchmarks.md" } "."
+                    "The method is in " code { "docs/testing.md" } "."
                 }
                 nav {
                     @for (index, name) in architectures.keys().enumerate() { a href={ "#cost-" (index) } { "Cost on " (name) } }

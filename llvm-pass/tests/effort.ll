@@ -42,6 +42,9 @@ entry:
   call void @use(ptr %p)
   call void @use(ptr %p)
   call void @use(ptr %p)
+  call void @use(ptr %p)
+  call void @use(ptr %p)
+  call void @use(ptr %p)
   br label %turn
 turn:
   call void @llvm.lifetime.start.p0(ptr %early)

@@ -1,4 +1,4 @@
-//! The lists of breaks in `mutate/breaks`. `docs/mutation.md` describes their form.
+//! The lists of breaks in `mutate/breaks`. `docs/testing.md` describes their form.
 
 use std::collections::BTreeSet;
 use std::fs;

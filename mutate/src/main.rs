@@ -1,4 +1,4 @@
-//! `xb mutate`: breaks bsan one way at a time, and sees whether a test notices. See `docs/mutation.md`.
+//! `xb mutate`: breaks bsan one way at a time, and sees whether a test notices. See `docs/testing.md`.
 
 mod campaign;
 mod copy;

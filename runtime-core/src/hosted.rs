@@ -12,7 +12,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use bsan_abi::entry::HOSTED_PADDING;
 
 use crate::lock::Lock;
-use crate::report;
 use crate::violation::{Allocation, Problem};
 
 /// What the freed blocks may take up together.
@@ -24,7 +23,6 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 
 /// Counts the changes to [`BLOCKS`].
 static EPOCH: AtomicUsize = AtomicUsize::new(0);
-/// The allocator's own `realloc`.
 static REALLOC: AtomicUsize = AtomicUsize::new(0);
 
 struct Block {
@@ -60,6 +58,11 @@ pub fn is_on() -> bool {
     IS_ON.load(Relaxed)
 }
 
+/// The allocator's own `realloc`.
+pub fn realloc() -> usize {
+    REALLOC.load(Relaxed)
+}
+
 #[inline]
 pub fn judge(recent: &mut Recent, bytes: Range<usize>) -> Option<(Problem, Allocation)> {
     let epoch = EPOCH.load(Relaxed);
@@ -76,8 +79,6 @@ pub fn judge(recent: &mut Recent, bytes: Range<usize>) -> Option<(Problem, Alloc
             recent.ranges[0] = range;
             None
         }
-        // Such a library may have resized the block, or freed it, without a word.
-        Err((Problem::OutOfBounds, _)) if report::is_bound_to(REALLOC.load(Relaxed)) => None,
         Err(fault) => Some(fault),
     }
 }

@@ -9,6 +9,7 @@ mod entry;
 mod globals;
 mod heap;
 mod hosted;
+mod limits;
 mod local;
 mod lock;
 mod memo;

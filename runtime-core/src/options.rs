@@ -360,7 +360,7 @@ mod tests {
 
     #[test]
     fn documented_defaults_are_the_real_ones() {
-        let manual = include_str!("../../docs/reports.md");
+        let manual = include_str!("../../docs/reference.md");
         for Definition { name, default, .. } in DEFINITIONS {
             assert_eq!(parse(format!("{name}={default}").as_bytes()), Ok(DEFAULTS));
             assert!(manual.contains(&format!("| `{name}` | `{default}` |")), "{name}");

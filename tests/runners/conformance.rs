@@ -1,4 +1,4 @@
-//! Holds the test programs against the list of behaviours in `docs/conformance.md`.
+//! Holds the test programs against the list of behaviours in `tests/conformance.md`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,7 +9,7 @@ use bsan_tests::repository;
 
 /// Each behaviour's identifier, and whether it is undefined.
 fn behaviours() -> BTreeMap<String, bool> {
-    let list = fs::read_to_string(repository().join("docs/conformance.md")).unwrap();
+    let list = fs::read_to_string(repository().join("tests/conformance.md")).unwrap();
     let rows = list.lines().filter_map(|row| {
         let mut cells = row.strip_prefix("| `")?.split('|');
         let id = cells.next()?.trim_end_matches(['`', ' ']);

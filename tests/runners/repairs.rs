@@ -1,4 +1,4 @@
-//! Holds `docs/repairs.md` against the programs in `ui/repairs`, which the UI suite runs.
+//! Holds `docs/reports.md` against the programs in `ui/repairs`, which the UI suite runs.
 
 use std::fs;
 use std::path::Path;
@@ -23,7 +23,7 @@ fn listing(source: &str) -> String {
 
 #[test]
 fn the_page_shows_exactly_the_programs() {
-    let page = fs::read_to_string(repository().join("docs/repairs.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/reports.md")).unwrap();
     let blocks = page.split("```rust\n").skip(1);
     let mut shown: Vec<&str> = blocks.map(|block| block.split("\n```").next().unwrap()).collect();
     for program in program::read_all(&Path::new(SUITE).join("repairs")).unwrap() {

@@ -35,7 +35,7 @@ pub struct Program {
 #[derive(Debug)]
 pub struct Case {
     pub name: String,
-    /// The identifiers of lines in `docs/conformance.md`.
+    /// The identifiers of lines in `tests/conformance.md`.
     pub covers: Vec<String>,
     /// `None` if the case is a correct program.
     pub fault: Option<Fault>,

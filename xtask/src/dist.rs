@@ -6,7 +6,15 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 const NAME: &str = concat!("cargo-bsan-", env!("CARGO_PKG_VERSION"), "-x86_64-unknown-linux-gnu");
-const DOCUMENTS: [&str; 5] = ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"];
+const DOCUMENTS: [&str; 7] = [
+    "README.md",
+    "CHANGELOG.md",
+    "LICENSE-APACHE",
+    "LICENSE-MIT",
+    "docs",
+    "tests/conformance.md",
+    "tests/findings.md",
+];
 
 pub fn run(args: &[OsString]) -> Result<()> {
     ensure!(args.is_empty(), "`xb dist` takes no arguments");

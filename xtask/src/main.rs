@@ -9,6 +9,7 @@ mod generate;
 mod glibc;
 mod install;
 mod lint;
+mod results;
 mod stats;
 mod suite;
 mod test;
@@ -42,6 +43,9 @@ Usage: ./xb COMMAND
                   Make dashboard/index.html from the results of `bench` and `stats`
   mutate [--check] [FILTER...]
                   Break bsan one way at a time, and see whether a test notices
+  record COMMAND...
+                  Run stats, generate, ecosystem or mutate, and keep its output in campaigns/
+  results         Make docs/results.md from campaigns/ and the results of `bench`
   lint            Check formatting, and run clippy
   dist            Pack `cargo bsan` into an archive in target/dist
   install [ARGS...]
@@ -72,6 +76,8 @@ fn dispatch(args: &[OsString]) -> Result<()> {
         "bench" => bench::run(args),
         "dashboard" => run_package("bsan-dashboard", args),
         "mutate" => run_package("bsan-mutate", args),
+        "record" => results::record(args),
+        "results" => results::write_page(args),
         "dist" => dist::run(args),
         "lint" => lint::run(args),
         "install" => install::run(args),

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::report::unchecked::{Limit, note_limit};
+use crate::limits::{Limit, note_limit};
 use crate::violation::Problem;
 use crate::{lock, report, system};
 

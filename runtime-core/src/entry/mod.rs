@@ -225,6 +225,11 @@ impl Attempt {
         }
         let bytes = self.address..self.address.saturating_add(self.size);
         let found = hosted::judge(&mut local.recent_in_host, bytes);
+        // A library that calls the allocator directly may have resized the block without a word.
+        let is_doubtful = |problem: &Problem| {
+            *problem == Problem::OutOfBounds && report::is_bound_to(hosted::realloc())
+        };
+        let found = found.filter(|(problem, _)| !is_doubtful(problem));
         found.map_or(Ok(()), |(problem, block)| self.fail_in_block(problem, block))
     }
 

@@ -32,12 +32,12 @@ unsafe extern "C" fn __bsan_start(environment: *const *const c_char) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_module_loaded() {
-    report::note_checked_code();
+    report::unchecked::note_checked_code();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_unloading() {
-    report::tell_callees_now();
+    report::unchecked::tell_callees_now();
 }
 
 #[cold]

@@ -42,7 +42,8 @@ pub fn steps(violation: &Violation) -> [Step<'_>; 2] {
         Problem::Invalidated { culprit, by }
         | Problem::WriteAfterFreeze { culprit, by, .. }
         | Problem::WriteAfterConflict { culprit, by } => {
-            [Step::Disturbed(*by), Step::Made(culprit)]
+            // The other access is mostly meant, and the repair is to make a raw pointer instead.
+            [Step::Made(culprit), Step::Disturbed(*by)]
         }
         Problem::WriteThroughShared { culprit } => [Step::Made(culprit); 2],
         Problem::Protected { protector, .. } | Problem::FreeProtected { protector } => {

@@ -87,8 +87,8 @@ pub struct Finding<'a> {
     pub kind: Kind,
     pub access: Spot<'a>,
     pub cause: Spot<'a>,
-    /// The likeliest step before the access. One helper may be the scene of several bugs.
-    pub earlier: Option<Location>,
+    /// The steps before the access. One helper may be the scene of several bugs.
+    pub earlier: [Option<Location>; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +106,7 @@ impl Spot<'_> {
 impl Finding<'_> {
     /// Equal for the same bug in any program that is built from the same files.
     pub fn id(&self) -> u64 {
-        let places = [self.access.location, self.earlier.as_ref(), self.cause.location];
+        let places = [self.access.location, self.earlier[0].as_ref(), self.earlier[1].as_ref()];
         let place = |at: &Location| (at.direct_path(), at.line, at.column);
         hash((self.kind.name(), places.map(|at| at.map(place))))
     }

@@ -31,7 +31,6 @@ mod turn;
 pub(crate) mod unchecked;
 mod wording;
 
-use std::sync::Once;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -56,33 +55,13 @@ static FAILING_PROCESS: AtomicU32 = AtomicU32::new(0);
 
 /// Called once the options are known, with a way to read the environment.
 pub(crate) fn start<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) {
+    _ = crate::limits::LISTENER.set(journal::append_line);
     suppressions::start(&variable);
     journal::start(variable);
     if options::get().halt_on_error == Some(false) {
         // Handlers run in reverse order, so the program's own all come before this one.
         // SAFETY: the handler takes no arguments and stays loaded until the process ends.
         unsafe { libc::atexit(exit_if_failing) };
-    }
-}
-
-/// Called for each checked module as it is loaded.
-pub(crate) fn note_checked_code() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        journal::count_checked_program();
-        if journal::is_kept_for_this_process() {
-            // SAFETY: as in `start`.
-            unnoticed(|| unsafe { libc::atexit(tell_callees_now) });
-        }
-    });
-}
-
-pub(crate) extern "C" fn tell_callees_now() {
-    let busy = &bsan_abi::Thread::current().busy;
-    // A signal handler may exit from inside the runtime.
-    if journal::is_kept_for_this_process() && !busy.replace(true) {
-        unnoticed(|| stack::run_on_large_stack(&mut unchecked::tell_callees));
-        busy.set(false);
     }
 }
 
@@ -147,7 +126,7 @@ fn examine(violation: &Violation, turn: &Turn) {
             location: cause.location.as_ref(),
             function: cause_function.or(function.filter(|_| is_at_access)),
         },
-        earlier: locate(cause::steps(violation)[0].place()),
+        earlier: cause::steps(violation).map(|step| locate(step.place())),
     };
     let is_new = SEEN.insert(finding.id());
     if note_suppressed(&finding, suppressions::matching(&finding, turn)) {
@@ -195,7 +174,7 @@ fn is_suppressed_by_cause(violation: &Violation, locate: wording::Locate, turn: 
         kind: finding::kind(&violation.problem),
         access: Spot { location: access.as_ref(), function: None },
         cause: Spot { location, function: location.and_then(|at| at.function.as_deref()) },
-        earlier: locate(cause::steps(violation)[0].place()),
+        earlier: cause::steps(violation).map(|step| locate(step.place())),
     };
     note_suppressed(&finding, suppressions::matching_by_cause(&finding, turn))
 }

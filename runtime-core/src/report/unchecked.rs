@@ -1,14 +1,15 @@
-//! Tells `cargo bsan` what went unchecked: the libraries that were given pointers, and what a limit
-//! made bsan give up.
+//! Tells `cargo bsan` which unchecked libraries were given pointers.
 
 use std::collections::BTreeSet;
+use std::sync::Once;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use serde_json::json;
 
 use super::loaded::Objects;
-use super::{journal, symbols};
+use super::{journal, stack, symbols};
+use crate::system::unnoticed;
 
 /// What glibc links into each program, apart from names that begin with `_`.
 const STATIC_LIBC: [&str; 3] = ["atexit", "at_quick_exit", "pthread_atfork"];
@@ -29,6 +30,27 @@ pub fn note_callee(address: usize) {
             known if known >> 12 == page => return,
             _ => {}
         }
+    }
+}
+
+/// Called for each checked module as it is loaded.
+pub fn note_checked_code() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        journal::count_checked_program();
+        if journal::is_kept_for_this_process() {
+            // SAFETY: the handler takes no arguments and stays loaded until the process ends.
+            unnoticed(|| unsafe { libc::atexit(tell_callees_now) });
+        }
+    });
+}
+
+pub extern "C" fn tell_callees_now() {
+    let busy = &bsan_abi::Thread::current().busy;
+    // A signal handler may exit from inside the runtime.
+    if journal::is_kept_for_this_process() && !busy.replace(true) {
+        unnoticed(|| stack::run_on_large_stack(&mut tell_callees));
+        busy.set(false);
     }
 }
 
@@ -62,49 +84,4 @@ pub fn tell_callees() {
 
 fn is_users(symbol: &str) -> bool {
     (!symbol.starts_with('_') || symbol.starts_with("_Z")) && !STATIC_LIBC.contains(&symbol)
-}
-
-#[derive(Clone, Copy)]
-pub enum Limit {
-    HugeAllocation,
-    Layouts,
-    ExposedPointers,
-    Forsaken,
-    InterruptedThread,
-    CancellableThread,
-}
-
-/// Takes no lock and allocates nothing.
-#[cold]
-#[inline(never)]
-pub fn note_limit(limit: Limit) {
-    static TOLD: AtomicU32 = AtomicU32::new(0);
-    macro_rules! line {
-        ($($text:literal)*) => { concat!("{\"limit\":\"", $($text,)* "\"}\n") };
-    }
-    let bit = 1 << limit as u32;
-    if TOLD.fetch_or(bit, Relaxed) & bit != 0 {
-        return;
-    }
-    crate::system::unnoticed(|| {
-        journal::append_line(match limit {
-            Limit::HugeAllocation => line!("aliasing in an allocation of 4 GiB or more"),
-            Limit::Layouts => line!("the cells of types past the first million"),
-            Limit::ExposedPointers => line!(
-                "casts from integers into an allocation that had too many exposed pointers to follow"
-            ),
-            Limit::Forsaken => line!(
-                "aliasing in an allocation that was in use during a `fork` or a jump out of a "
-                "signal handler"
-            ),
-            Limit::InterruptedThread => line!(
-                "a thread whose signal handler did not go back, and from then on the arguments "
-                "and integer casts of all threads"
-            ),
-            Limit::CancellableThread => line!(
-                "a thread that allowed asynchronous cancellation, and from then on the arguments "
-                "and integer casts of all threads"
-            ),
-        })
-    });
 }

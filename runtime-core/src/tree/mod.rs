@@ -44,10 +44,10 @@ pub use repeats::Spell;
 pub use retag::{NewReference, makes_frozen};
 pub use sweep::Extent as SweepExtent;
 
+use crate::limits::{Limit, note_limit};
 use crate::local::{Local, NODE_COST};
 use crate::lock::Taken;
 use crate::node::{Id, flag};
-use crate::report::unchecked::{Limit, note_limit};
 use crate::violation::{Place, Problem, Storage};
 
 /// Boxed, so that success is cheap to return.

@@ -71,7 +71,7 @@ pub struct Violation {
     pub exit_code: u8,
 }
 
-/// The published form of a violation: see `docs/ci.md`.
+/// The published form of a violation: see `docs/reference.md`.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     version: u32,

@@ -8,7 +8,7 @@ use crate::project::{Expect, Project, REPORT, both, text};
 
 const BINDING_RS: &str = r#"#![cfg(test)]
 unsafe extern "C" { fn set_one(out: *mut i32); fn set_two(out: *mut i32); fn peek(at: *const i32) -> i32; }
-fn convert(value: &i32) -> *mut i32 { std::ptr::from_ref(value).cast_mut() }
+fn convert(value: &i32) -> *mut i32 { value as *const i32 as *mut i32 }
 #[test] fn one() { let x = std::hint::black_box(0); unsafe { set_one(convert(&x)) } }
 #[test] fn two() { let x = std::hint::black_box(0); unsafe { set_two(convert(&x)) } }
 "#;
@@ -122,7 +122,7 @@ fn a_baseline_accepts_old_findings_wherever_their_lines_move() {
     passes_with("test --save-baseline one", "accepted 1 new finding into");
     passes_with("test --save-baseline stale", "accepted 1 new finding into");
     let saved = fs::read_to_string(project.path("bsan-baseline.toml")).unwrap();
-    assert!(saved.contains("file = \"src/lib.rs\"") && !saved.contains("bsan test "), "{saved}");
+    assert!(saved.contains("file = \"src/lib.rs\"") && !saved.contains("= \"/"), "{saved}");
 
     let moved = format!("\n\n{BINDING_RS}\n{}", STALE_RS.replace("    ", "\t"));
     project.write("src/lib.rs", &moved);

@@ -59,7 +59,7 @@ fn suppressions_are_linked_in_counted_and_named_when_unused() {
     let output = project.bsan("run").fails_with(&[
         "did you mean `third-party`?",
         "Compiling demo",
-        "1. src/own.rs:5:",
+        "1. src/own.rs:3:",
         "bsan: 2 violations suppressed by crate `third_party`: Known (invalidated-reference, write-through-shared)\n",
     ]);
     assert!(!both(&output).contains("Compiling third-party"));
@@ -97,9 +97,11 @@ fn a_scope_chooses_whose_references_are_checked() {
         project.write("bsan.toml", &format!("version = 1\nscope = {scope}"));
         let mut run = project.bsan(&format!("run --bin {program} --report-json found"));
         let output = both(&run.env("BSAN_OPTIONS", "halt_on_error=0").output().unwrap());
-        let summary = output.lines().skip_while(|line| !line.starts_with("bsan: "));
-        let numbered = summary.filter_map(|line| line.strip_prefix("  ")?.split_once(". "));
-        let files = numbered.filter_map(|(_, place)| place.split(':').next()?.rsplit('/').next());
+        let found = fs::read_to_string(project.path("found")).unwrap();
+        let files = found.lines().map(|line| {
+            let record: serde_json::Value = serde_json::from_str(line).unwrap();
+            record["location"]["path"].as_str().unwrap().rsplit('/').next().unwrap().to_owned()
+        });
         (files.collect::<Vec<_>>().join(" "), output)
     };
     assert_eq!(places("'all'", "through").0, "through.rs lib.rs");

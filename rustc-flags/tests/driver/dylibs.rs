@@ -43,7 +43,7 @@ fn several_dylibs_are_checked_together() {
     alone.env("LD_LIBRARY_PATH", "target/bsan/x86_64-unknown-linux-gnu/debug/deps");
     assert_eq!(alone.passes(), "hook 7");
 
-    let output = project.bsan("test").fails_with(&["bsan: 1 violation\n  1. taker/src/lib.rs:5:"]);
+    let output = project.bsan("test").fails_with(&["bsan: 1 violation\n  1. taker/src/lib.rs:3:"]);
     let listing = text(&output.stdout);
     assert!(listing.contains("good ... ok") && listing.contains("(line 1) ... ok"), "{listing}");
 }

@@ -48,7 +48,7 @@ fn a_run_is_saved_as_json_lines_and_as_sarif() {
     let [result] = &run["results"].as_array().unwrap()[..] else { panic!("{run}") };
     let expected = json!({
         "artifactLocation": {"uri": "my%20crate/src/fault.rs", "uriBaseId": "%SRCROOT%"},
-        "region": {"startLine": 4, "startColumn": 5},
+        "region": {"startLine": 3, "startColumn": 27},
     });
     assert_eq!(result["locations"][0]["physicalLocation"], expected);
     let related = result["relatedLocations"].as_array().unwrap().iter();

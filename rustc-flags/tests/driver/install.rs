@@ -60,6 +60,6 @@ fn the_archive_works() {
     let mut tar = project.command("tar");
     tar.args(["--extract", "--strip-components=1", "--directory=unpacked", "--file"]);
     tar.arg(archive.trim_end()).passes();
-    assert!(project.path("unpacked/docs/usage.md").exists());
+    assert!(project.path("unpacked/docs/guide.md").exists());
     assert_checks(&project, project.path("unpacked"));
 }

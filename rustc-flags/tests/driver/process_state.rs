@@ -82,7 +82,7 @@ fn suite() -> Project {
 #[track_caller]
 fn found(project: &Project, tests: &str) -> (Value, String) {
     let mut run = project.bsan(&format!("test --report-json found -- --test-threads=1 {tests}"));
-    let output = run.fails_with(&["bsan: 1 violation\n  1. src/fault.rs:5:"]);
+    let output = run.fails_with(&["bsan: 1 violation\n  1. src/fault.rs:3:"]);
     assert_eq!(output.status.code(), Some(1));
     let record = serde_json::from_slice(&fs::read(project.path("found")).unwrap()).unwrap();
     (record, text(&output.stdout))

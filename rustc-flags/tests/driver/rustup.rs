@@ -36,7 +36,7 @@ fn tests_are_checked() {
     let project = library_with_tests();
     link(&project);
     let output = cargo(&project, "test").fails_with(&[
-        "bsan: 1 violation\n  1. src/fault.rs:5:",
+        "bsan: 1 violation\n  1. src/fault.rs:3:",
         "in the test `bad` of `demo`",
         "in the doctest `src/lib.rs - bad_doc (line 9)`",
     ]);

@@ -114,7 +114,8 @@ fn a_test_program_survives_its_tests() {
 
 fn every_test_gets_its_result(project: &Project) {
     let output = project.bsan("test -- --test-threads=1 --skip pair --skip nested").fails_with(&[
-        "bsan: 2 violations\n  1. src/fault.rs:5:14: write through an invalidated mutable reference
+        "bsan: 2 violations\n  1. src/fault.rs:3:27: a mutable reference is made, in `demo::fault::violate`
+       src/fault.rs:5:14: write through an invalidated mutable reference
        in the test `e_violates_before_its_panic` of `demo`
        in the test `f_violates_on_a_thread` of `demo`
   2. src/lib.rs:18:",
@@ -265,8 +266,9 @@ fn workspace() -> Project {
 #[test]
 fn every_kind_of_test_in_a_workspace_is_checked_in_one_run() {
     let output = workspace().bsan("test --workspace").fails_with(&[
-        "bsan: 3 violations\n  1. old/src/lib.rs:17:18: ",
-        "  3. src/lib.rs:17:18: ",
+        "bsan: 3 violations\n  1. src/fault.rs:3:",
+        "       old/src/lib.rs:17:18: ",
+        "       src/lib.rs:17:18: ",
         "--> old/src/lib.rs:13:33\n",
         "--> src/lib.rs:13:33\n",
         "main at src/lib.rs:17:18\n\n",
@@ -343,5 +345,5 @@ fn interrupt(project: &Project, signal: i32) {
     let output = run.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(1), "signal {signal}");
     assert_eq!(fs::read_to_string(project.path("found")).unwrap().lines().count(), 1);
-    assert!(both(&output).contains(REPORT) && both(&output).ends_with("`a` of `demo`\n"));
+    assert!(both(&output).contains(REPORT) && both(&output).contains("`a` of `demo`\n"));
 }

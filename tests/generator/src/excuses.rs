@@ -1,5 +1,5 @@
-//! The violations that bsan may miss although it knows the pointer. `docs/c-and-libc.md` and
-//! `docs/wildcards.md` give the rules, and each is taken a little wider here. No case is made of
+//! The violations that bsan may miss although it knows the pointer. `docs/limits.md` gives the
+//! rules, and each is taken a little wider here. No case is made of
 //! such a run, and none of this ever excuses a report on a correct one.
 
 #[derive(Default)]

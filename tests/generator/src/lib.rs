@@ -1,4 +1,4 @@
-//! Random programs whose verdicts the textbook model gives. See `docs/generated-programs.md`.
+//! Random programs whose verdicts the textbook model gives. See `docs/testing.md`.
 
 mod batch;
 pub mod campaign;

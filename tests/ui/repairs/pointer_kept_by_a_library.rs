@@ -1,4 +1,4 @@
-// Shown in docs/repairs.md.
+// Shown in docs/reports.md.
 include!("../../support/cases.rs");
 
 fn faulty() {

@@ -66,7 +66,7 @@ mod tests {
 
     #[test]
     fn each_crate_with_findings_is_documented() {
-        let findings = include_str!("../../../docs/findings.md");
+        let findings = include_str!("../../../tests/findings.md");
         for suite in parse(include_str!("../../../tests/ecosystem.toml")).unwrap() {
             let heading = format!("## {} ", suite.name);
             assert_eq!(findings.contains(&heading), !suite.findings.is_empty(), "{}", suite.name);
