@@ -24,9 +24,10 @@ fn llvm_headers() -> Vec<PathBuf> {
     if let Some(list) = std::env::var_os("BSAN_LLVM_INCLUDE") {
         return std::env::split_paths(&list).collect();
     }
-    let output = Command::new("llvm-config-22")
+    let major = if std::env::var_os("CARGO_FEATURE_LLVM23").is_some() { 23 } else { 22 };
+    let output = Command::new(format!("llvm-config-{major}"))
         .arg("--includedir")
         .output()
-        .expect("LLVM 22's headers are needed: install llvm-22-dev, or set BSAN_LLVM_INCLUDE");
+        .expect("LLVM's headers are needed: install them, or set BSAN_LLVM_INCLUDE");
     vec![String::from_utf8_lossy(&output.stdout).trim().into()]
 }

@@ -11,6 +11,7 @@ mod kind;
 pub mod memory;
 mod provenance;
 mod retag;
+pub mod rustc;
 mod site;
 mod thread;
 

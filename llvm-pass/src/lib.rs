@@ -21,7 +21,7 @@ mod simplify;
 
 use std::ffi::{CStr, c_char, c_void};
 
-use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
+use inkwell::llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
 use crate::ir::{Module, Value};
 

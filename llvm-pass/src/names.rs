@@ -5,22 +5,24 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use bsan_abi::rustc;
+
 use crate::ir::{Location, Module, Position, Scope, Value};
 use crate::markers::PANICS;
 
 pub fn is_rust(module: Module) -> bool {
-    module.producers().iter().any(|producer| producer.starts_with(b"rustc"))
+    module.producers().iter().any(|producer| producer.starts_with(rustc::PRODUCER.as_bytes()))
 }
 
 /// Whether a symbol has Rust's mangling. Whatever defines such a symbol was compiled by bsan.
 pub fn is_rust_symbol(value: Value) -> bool {
-    value.name().starts_with("_R")
+    value.name().starts_with(rustc::SYMBOL_PREFIX)
 }
 
 /// The name by which [`bsan_abi::intercept::ALLOCATORS`] would list a function.
 pub fn allocator_name(function: Value) -> String {
     let name = function.name();
-    if is_rust_symbol(function) && name.contains("7___rustc") {
+    if is_rust_symbol(function) && name.contains(rustc::ALLOCATOR_CRATE) {
         format!("{:#}", rustc_demangle::demangle(name)).trim_start_matches("__rustc::").to_owned()
     } else {
         name.to_owned()
@@ -46,14 +48,14 @@ pub fn is_pure(function: Value) -> bool {
     let mut crates = name.split("Cs").skip(1).map(|rest| rest.split_once('_'));
     let is_in_core = crates.next().flatten().is_some_and(|(_, rest)| rest.starts_with("4core"));
     // `offset_from_unsigned` compares its pointers in a function of its own.
-    let has_pointers = !name.ends_with("14runtime_ptr_ge")
+    let has_pointers = !name.ends_with(rustc::POINTER_COMPARISON)
         && function.parameters().any(|parameter| !parameter.ty().is_integer());
     is_rust_symbol(function) && is_in_core && crates.next().is_none() && !has_pointers
 }
 
 /// Whether a function belongs to Rust's global allocator.
 pub fn is_allocator(function: Value) -> bool {
-    function.name().contains("7___rustc")
+    function.name().contains(rustc::ALLOCATOR_CRATE)
         && bsan_abi::intercept::ALLOCATORS.iter().any(|(name, _)| *name == allocator_name(function))
 }
 
@@ -92,7 +94,7 @@ impl Paths {
 }
 
 fn is_impl(segment: &str) -> bool {
-    segment.starts_with("{impl")
+    segment.starts_with(rustc::IMPL_BLOCK)
 }
 
 fn segments<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {

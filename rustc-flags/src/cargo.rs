@@ -69,6 +69,13 @@ pub fn run(command: &str, mut args: Vec<OsString>, mode: Mode) -> Result<ExitCod
     use_kit(&mut cargo, &kit, &setup.steady_link(&kit, &target)?)?;
     cargo.env("RUSTC", kit.tool(role::TARGET_RUSTC)).env("RUSTDOC", kit.tool(role::TARGET_RUSTDOC));
     incremental::announce(&mut cargo, command);
+    if purpose == Purpose::Tests && kit.harness.is_none() {
+        eprintln!(
+            "warning: bsan does not know the test harness of {}. Tests are checked, but a violation \
+             ends their program, and hides those that have not run",
+            kit.rust.release()
+        );
+    }
     choose_locals(&mut cargo, for_cargo(command, &mut args))?;
     // With an explicit target, cargo builds build scripts and proc macros apart, without one.
     cargo.args(["--target", TARGET]).args(args);
@@ -238,6 +245,13 @@ fn use_kit(cargo: &mut Command, kit: &Kit, steady_kit: &Path) -> Result<()> {
         wrappers = PathBuf::new();
     }
     cargo.env(RUNTIME_VARIABLE, &kit.link_key);
+    if env::var_os("LIBCLANG_PATH").is_none()
+        && let Some(library) = kit.llvm.libclang_for_bindgen()
+    {
+        // bindgen asks clang where the compiler's own headers are.
+        let clang = env::var_os("CLANG_PATH").unwrap_or_else(|| kit.llvm.tool("clang").into());
+        cargo.env("LIBCLANG_PATH", library).env("CLANG_PATH", clang);
+    }
     for language in [Language::C, Language::Cxx] {
         let name = language.variable();
         // Each name that the cc crate may read, most specific first. Make reads the last.

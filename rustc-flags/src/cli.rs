@@ -29,9 +29,11 @@ Usage: cargo bsan [OPTIONS] COMMAND [OPTIONS] [ARGS...]
   cc, c++        Compile or link checked C or C++. ARGS go to clang
   setup          Prepare all that checking needs, and link the rustup toolchain `bsan`
     --no-link      Leave rustup alone
+    --install      Have rustup install a suitable compiler first
     --print NAME   Print a path instead of linking: rustc, cc, cxx, driver, header,
                    plugin, llvm-bin, sysroot, library-source, or json for all of them
   doctor         Say what was found and what is missing, without installing anything
+    --self-test    Also try the compiler on faulty and correct programs
 ";
 
 const OPTIONS: &str = "\
@@ -99,7 +101,7 @@ pub fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
         "clean" => cargo::clean(args, mode),
         "cc" => cc::run(&kit_here(mode)?, Language::C, args),
         "c++" => cc::run(&kit_here(mode)?, Language::Cxx, args),
-        "doctor" => setup::doctor::run(mode),
+        "doctor" => setup::doctor::run(mode, take_flag(&mut args, "--self-test")),
         "setup" => set_up(args, mode),
         "help" => show(usage()),
         other => bail!("unknown command `{other}`\n\n{}", usage()),
@@ -136,10 +138,10 @@ const PATHS: [(&str, PathOf); 9] = [
     ("cxx", |kit| kit.tool(role::CXX)),
     ("driver", |kit| kit.tool(role::DRIVER)),
     ("header", |kit| kit.root.join("include/bsan.h")),
-    ("plugin", |kit| kit.plugin.path.clone()),
+    ("plugin", |kit| kit.clang_plugin.clone()),
     ("llvm-bin", |kit| kit.llvm.bin()),
     ("sysroot", |kit| kit.sysroot.clone()),
-    ("library-source", |kit| kit.plugin.library_source.clone()),
+    ("library-source", |kit| kit.rust.library_source()),
 ];
 
 fn set_up(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
@@ -148,9 +150,17 @@ fn set_up(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
     }
     let link = !take_flag(&mut args, "--no-link");
     let quiet = take_flag(&mut args, "--quiet") | take_flag(&mut args, "-q");
+    let install = take_flag(&mut args, "--install");
+    let pack = take_values(&mut args, "--pack")?.pop();
     let print = take_values(&mut args, "--print")?.pop();
     if let Some(unknown) = args.first() {
         bail!("`setup` does not take `{}`\n\n{}", unknown.display(), usage());
+    }
+    if install {
+        setup::rust::install_with_rustup()?;
+    }
+    if let Some(folder) = pack {
+        return setup::pack::run(&std::path::absolute(folder)?).map(|()| ExitCode::SUCCESS);
     }
     match print.as_ref().map(|name| name.to_string_lossy()).as_deref() {
         None => {
@@ -165,8 +175,8 @@ fn set_up(mut args: Vec<OsString>, mode: Mode) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         // These two are wanted without the wait for a sysroot.
-        Some("plugin") => show(Setup::new(mode)?.plugin()?.display()),
-        Some("llvm-bin") => show(Setup::new(mode)?.llvm.bin().display()),
+        Some("plugin") => show(Setup::new(mode).and_then(|it| it.plugin(&it.c_llvm))?.display()),
+        Some("llvm-bin") => show(Setup::new(mode)?.c_llvm.bin().display()),
         Some("json") => {
             let kit = kit_here(mode)?;
             let paths = PATHS.map(|(name, path_of)| (name, path_of(&kit)));

@@ -228,7 +228,7 @@ impl Request {
             anyhow::Ok(folder)
         };
         let artifacts = made("artifacts")?;
-        fuzzer.arg(crate::wrap::joined("-artifact_prefix=", artifacts.join("")));
+        fuzzer.arg(crate::process::joined("-artifact_prefix=", artifacts.join("")));
         fuzzer.args(&self.for_fuzzer).args(&self.inputs);
         if self.inputs.is_empty() {
             fuzzer.arg(made("corpus")?);

@@ -78,11 +78,14 @@ impl Plugin {
 pub struct Kit {
     pub root: PathBuf,
     pub rust: Rust,
+    /// That of clang, and the plugin that goes with it.
     pub llvm: Llvm,
+    pub clang_plugin: PathBuf,
     pub plugin: Plugin,
     pub sysroot: PathBuf,
     pub runtime: Runtime,
-    /// The stand-in for the crate `test`, unless there is no checker for it to talk to.
+    /// The stand-in for the crate `test`, unless there is no checker for it to talk to, or it did not
+    /// build.
     pub harness: Option<PathBuf>,
     /// The object that gives the runtime the workspace's suppressions.
     pub suppressions: Option<PathBuf>,
@@ -111,6 +114,11 @@ impl Kit {
         let mut args = self.runtime.link_args(linked);
         args.extend(self.suppressions.iter().flat_map(|object| ["-Xlinker".into(), object.into()]));
         args
+    }
+
+    /// Holds only `ld.lld`, for a C compiler's `-B`.
+    pub fn linker_folder(&self) -> PathBuf {
+        self.root.join("linker")
     }
 
     pub fn gdb_script(&self) -> PathBuf {

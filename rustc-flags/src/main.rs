@@ -12,6 +12,8 @@
 //! | `rustc`, `rustdoc` | that cargo, or rustup | with `-Zsanitizer=borrow` |
 //! | `bsan-cc`, `bsan-c++` | a build script, or the user | unless building for the host |
 //! | `bsan-sysroot-rustc` | cargo, building the standard library | with `--target` |
+//!
+//! In a toolchain archive it also starts the real compilers: see `setup::archive`.
 
 mod arguments;
 mod cargo;
@@ -37,6 +39,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::kit::{Kit, role};
+use crate::setup::archive::Archive;
 use crate::wrap::cc::Language;
 use crate::wrap::rustc::When;
 use crate::wrap::{cc, rustc, rustdoc};
@@ -56,6 +59,16 @@ fn main() -> ExitCode {
 }
 
 fn play(name: &str, args: Vec<OsString>) -> Result<ExitCode> {
+    if let Some(archive) = Archive::find()? {
+        if let Some(result) = archive.start_real_program(&args) {
+            return result;
+        }
+        _ = setup::host::ARCHIVED_CARGO.set(archive.cargo());
+        if let Some(search) = archive.path_with_cargo()? {
+            // SAFETY: no other thread has been started.
+            unsafe { env::set_var("PATH", search) };
+        }
+    }
     match name {
         role::RUSTC => rustc::run(&Kit::of_this_program()?, When::Always, args),
         role::TARGET_RUSTC => rustc::run(&Kit::of_this_program()?, When::TargetIsGiven, args),

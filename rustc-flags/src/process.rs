@@ -1,5 +1,6 @@
 //! Running other programs.
 
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use std::{fmt, io};
@@ -56,6 +57,13 @@ pub fn exit_code(status: ExitStatus) -> ExitCode {
         return ExitCode::from(128 + signal as u8);
     }
     ExitCode::from(status.code().unwrap_or(1) as u8)
+}
+
+/// Joins an option to a value that need not be Unicode.
+pub fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
+    let mut text = OsString::from(option);
+    text.push(value);
+    text
 }
 
 /// Prints a line of progress, aligned as cargo aligns its own.

@@ -51,13 +51,22 @@ impl Apt {
         Ok(apt)
     }
 
-    pub fn unpack(&self, packages: &[&str], root: &Path) -> Result<()> {
+    pub fn unpack(&self, packages: &[impl AsRef<std::ffi::OsStr>], root: &Path) -> Result<()> {
         let downloads = tempfile::tempdir_in(self.state.path())?;
         run(self.command().arg("download").args(packages).current_dir(&downloads))?;
         for package in fs::read_dir(&downloads)? {
             run(Command::new("dpkg-deb").arg("--extract").arg(package?.path()).arg(root))?;
         }
         Ok(())
+    }
+
+    /// The packages, and all that they need.
+    pub fn with_dependencies(&self, packages: &[&str]) -> Result<Vec<String>> {
+        let mut install = self.command();
+        let plan =
+            run(install.args(["install", "--simulate", "--no-install-recommends"]).args(packages))?;
+        let name = |line: &str| Some(line.strip_prefix("Inst ")?.split(' ').next()?.to_owned());
+        Ok(String::from_utf8(plan)?.lines().filter_map(name).collect())
     }
 
     /// Unpacks some folders of a package's upstream source into `root`. Returns the archive's name.

@@ -15,7 +15,11 @@ pub fn run(args: &[OsString]) -> Result<()> {
     }
     lint_harness()?;
     let clippy = ["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"];
-    crate::run(crate::cargo_with_llvm()?.args(clippy))
+    crate::run(crate::cargo_with_llvm()?.args(clippy))?;
+    // Its C++ is the same for each version, so the headers need not match.
+    let newer =
+        ["clippy", "--locked", "--package=bsan-pass", "--no-default-features", "--features=llvm23"];
+    crate::run(crate::cargo_with_llvm()?.args(newer).args(["--", "-D", "warnings"]))
 }
 
 /// The stand-in for the crate `test` uses unstable features, and so belongs to no package.
@@ -25,7 +29,8 @@ fn lint_harness() -> Result<()> {
         tool.current_dir(crate::root()).args(["--edition=2024", "rustc-flags/harness/lib.rs"]);
         tool
     };
-    crate::run(tool("rustfmt").arg("--check"))?;
+    let probes = ["names", "self_test"].map(|name| format!("rustc-flags/probes/{name}.rs"));
+    crate::run(tool("rustfmt").arg("--check").args(probes))?;
     let mut clippy = tool("clippy-driver");
     clippy.env("RUSTC_BOOTSTRAP", "1").args([
         "--crate-type=lib",

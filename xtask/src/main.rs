@@ -9,6 +9,7 @@ mod generate;
 mod glibc;
 mod install;
 mod lint;
+mod portability;
 mod results;
 mod stats;
 mod suite;
@@ -44,10 +45,13 @@ Usage: ./xb COMMAND
   mutate [--check] [FILTER...]
                   Break bsan one way at a time, and see whether a test notices
   record COMMAND...
-                  Run stats, generate, ecosystem or mutate, and keep its output in campaigns/
+                  Run stats, generate, ecosystem, mutate or portability, and keep its output in campaigns/
   results         Make docs/results.md from campaigns/ and the results of `bench`
   lint            Check formatting, and run clippy
-  dist            Pack `cargo bsan` into an archive in target/dist
+  dist [--toolchain]
+                  Pack `cargo bsan` into an archive in target/dist, or with it all that set-up makes
+  portability [--archive FILE] SUITE...
+                  Run that toolchain in bare systems of these Debian suites. It needs root
   install [ARGS...]
                   Install `cargo bsan` and `cargo +bsan`; ARGS go to `cargo install`";
 
@@ -78,6 +82,7 @@ fn dispatch(args: &[OsString]) -> Result<()> {
         "mutate" => run_package("bsan-mutate", args),
         "record" => results::record(args),
         "results" => results::write_page(args),
+        "portability" => portability::run(args),
         "dist" => dist::run(args),
         "lint" => lint::run(args),
         "install" => install::run(args),

@@ -20,7 +20,7 @@ struct Campaign {
 }
 
 /// A longer command comes before one that it begins with.
-const CAMPAIGNS: [Campaign; 5] = [
+const CAMPAIGNS: [Campaign; 6] = [
     Campaign {
         command: &["stats"],
         title: "Test programs",
@@ -42,6 +42,11 @@ const CAMPAIGNS: [Campaign; 5] = [
         introduction: "[Findings](../tests/findings.md) explains each true report. Those in parking_lot and \
             rayon depend on scheduling.\nThe slowdown is a rough ratio of CPU time, and is blank where the \
             plain tests take under 50 ms. [Method](testing.md#the-ecosystem).",
+    },
+    Campaign {
+        command: &["portability"],
+        title: "The toolchain archive",
+        introduction: "[Method](testing.md#other-systems-and-compilers).",
     },
     Campaign {
         command: &["mutate"],

@@ -1,8 +1,8 @@
 //! Attributes and metadata.
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::{LLVMAttributeRef, LLVMContextRef};
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
+use inkwell::attributes::{Attribute, AttributeLoc};
+use inkwell::context::ContextRef;
+use inkwell::llvm_sys::core::*;
 
 use super::{Type, Value, bytes};
 
@@ -14,39 +14,34 @@ pub enum Position {
     Parameter(usize),
 }
 
-impl Position {
-    fn index(self) -> u32 {
-        match self {
-            Self::Function => LLVMAttributeFunctionIndex,
-            Self::Result => LLVMAttributeReturnIndex,
-            Self::Parameter(index) => index as u32 + 1,
+impl From<Position> for AttributeLoc {
+    fn from(position: Position) -> Self {
+        match position {
+            Position::Function => Self::Function,
+            Position::Result => Self::Return,
+            Position::Parameter(index) => Self::Param(index as u32),
         }
     }
 }
 
 fn kind(name: &str) -> u32 {
     // LLVM would compare it with each of its own.
-    if name.starts_with("bsan-") {
-        return 0;
-    }
-    llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
+    if name.starts_with("bsan-") { 0 } else { Attribute::get_named_enum_kind_id(name) }
 }
 
 /// These work on functions and calls alike. A name that LLVM does not know is a string attribute.
 impl Value {
-    pub(super) fn context(self) -> LLVMContextRef {
-        llvm!(LLVMGetTypeContext(self.ty().0))
+    pub(super) fn context(self) -> ContextRef<'static> {
+        llvm!(ContextRef::new(LLVMGetTypeContext(self.ty().0)))
     }
 
-    fn attribute(self, at: Position, name: &str) -> Option<LLVMAttributeRef> {
-        let (at, text, length) = (at.index(), name.as_ptr().cast(), name.len() as u32);
-        let found = match (kind(name), self.is_function()) {
-            (0, true) => llvm!(LLVMGetStringAttributeAtIndex(self.0, at, text, length)),
-            (0, false) => llvm!(LLVMGetCallSiteStringAttribute(self.0, at, text, length)),
-            (kind, true) => llvm!(LLVMGetEnumAttributeAtIndex(self.0, at, kind)),
-            (kind, false) => llvm!(LLVMGetCallSiteEnumAttribute(self.0, at, kind)),
-        };
-        (!found.is_null()).then_some(found)
+    fn attribute(self, at: Position, name: &str) -> Option<Attribute> {
+        match (kind(name), self.as_function()) {
+            (0, Some(function)) => function.get_string_attribute(at.into(), name),
+            (0, None) => self.as_call().get_string_attribute(at.into(), name),
+            (kind, Some(function)) => function.get_enum_attribute(at.into(), kind),
+            (kind, None) => self.as_call().get_enum_attribute(at.into(), kind),
+        }
     }
 
     pub fn has(self, at: Position, name: &str) -> bool {
@@ -59,18 +54,18 @@ impl Value {
     }
 
     pub fn attribute_number(self, at: Position, name: &str) -> Option<u64> {
-        self.attribute(at, name).map(|found| llvm!(LLVMGetEnumAttributeValue(found)))
+        self.attribute(at, name).map(Attribute::get_enum_value)
     }
 
     pub fn attribute_type(self, at: Position, name: &str) -> Option<Type> {
-        self.attribute(at, name).map(|found| Type(llvm!(LLVMGetTypeAttributeValue(found))))
+        self.attribute(at, name)
+            .map(|found| Type(llvm!(LLVMGetTypeAttributeValue(found.as_mut_ptr()))))
     }
 
-    fn attach(self, at: Position, attribute: LLVMAttributeRef) {
-        if self.is_function() {
-            llvm!(LLVMAddAttributeAtIndex(self.0, at.index(), attribute));
-        } else {
-            llvm!(LLVMAddCallSiteAttribute(self.0, at.index(), attribute));
+    fn attach(self, at: Position, attribute: Attribute) {
+        match self.as_function() {
+            Some(function) => function.add_attribute(at.into(), attribute),
+            None => self.as_call().add_attribute(at.into(), attribute),
         }
     }
 
@@ -82,35 +77,30 @@ impl Value {
     }
 
     pub fn add_number(self, at: Position, name: &str, number: u64) {
-        self.attach(at, llvm!(LLVMCreateEnumAttribute(self.context(), kind(name), number)));
+        self.attach(at, self.context().create_enum_attribute(kind(name), number));
     }
 
     pub fn add_text(self, at: Position, name: &str, text: &str) {
-        let (key, value) = (name.as_ptr().cast(), text.as_ptr().cast());
-        let (key_length, length) = (name.len() as u32, text.len() as u32);
-        let context = self.context();
-        self.attach(at, llvm!(LLVMCreateStringAttribute(context, key, key_length, value, length)));
+        self.attach(at, self.context().create_string_attribute(name, text));
     }
 
     pub fn remove(self, at: Position, names: &[&str]) {
-        let count = if self.is_function() {
-            llvm!(LLVMGetAttributeCountAtIndex(self.0, at.index()))
-        } else {
-            llvm!(LLVMGetCallSiteAttributeCount(self.0, at.index()))
+        let count = match self.as_function() {
+            Some(function) => function.count_attributes(at.into()),
+            None => self.as_call().count_attributes(at.into()),
         };
         for name in names.iter().take_while(|_| count > 0) {
-            let (at, text, length) = (at.index(), name.as_ptr().cast(), name.len() as u32);
-            match (kind(name), self.is_function()) {
-                (0, true) => llvm!(LLVMRemoveStringAttributeAtIndex(self.0, at, text, length)),
-                (0, false) => llvm!(LLVMRemoveCallSiteStringAttribute(self.0, at, text, length)),
-                (kind, true) => llvm!(LLVMRemoveEnumAttributeAtIndex(self.0, at, kind)),
-                (kind, false) => llvm!(LLVMRemoveCallSiteEnumAttribute(self.0, at, kind)),
+            match (kind(name), self.as_function()) {
+                (0, Some(function)) => function.remove_string_attribute(at.into(), name),
+                (0, None) => self.as_call().remove_string_attribute(at.into(), name),
+                (kind, Some(function)) => function.remove_enum_attribute(at.into(), kind),
+                (kind, None) => self.as_call().remove_enum_attribute(at.into(), kind),
             }
         }
     }
 
     fn metadata_kind(self, name: &str) -> u32 {
-        llvm!(LLVMGetMDKindIDInContext(self.context(), name.as_ptr().cast(), name.len() as u32))
+        self.context().get_kind_id(name)
     }
 
     fn metadata(self, name: &str) -> Option<Value> {
@@ -126,7 +116,7 @@ impl Value {
     }
 
     pub fn set_note(self, name: &str, note: &[u8]) {
-        let context = self.context();
+        let context = self.context().raw();
         let mut note = llvm!(LLVMMDStringInContext2(context, note.as_ptr().cast(), note.len()));
         let node = llvm!(LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &mut note, 1)));
         llvm!(LLVMSetMetadata(self.0, self.metadata_kind(name), node));

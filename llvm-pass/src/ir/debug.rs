@@ -2,9 +2,11 @@
 
 use std::iter::successors;
 
-use llvm_sys::core::*;
-use llvm_sys::debuginfo::*;
-use llvm_sys::prelude::{LLVMContextRef, LLVMDbgRecordRef, LLVMMetadataRef, LLVMModuleRef};
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::debuginfo::*;
+use inkwell::llvm_sys::prelude::{
+    LLVMContextRef, LLVMDbgRecordRef, LLVMMetadataRef, LLVMModuleRef,
+};
 
 use super::{Module, Value, bytes, text};
 
@@ -73,7 +75,7 @@ impl Location {
 
     /// The name of the function, with no generic arguments, if this is in its outermost scope.
     pub fn function_name<'a>(self, module: Module) -> &'a [u8] {
-        let scope = Node(module.context(), llvm!(LLVMDILocationGetScope(self.0)));
+        let scope = Node(module.context().raw(), llvm!(LLVMDILocationGetScope(self.0)));
         match llvm!(LLVMGetMetadataKind(scope.1)) {
             LLVMMetadataKind::LLVMDISubprogramMetadataKind => {
                 scope.text(2).split(|&byte| byte == b'<').next().unwrap_or_default()
@@ -84,7 +86,7 @@ impl Location {
 
     /// Equal for the places of one block of source code.
     pub fn scope(self, module: Module) -> Scope {
-        Scope(Node(module.context(), llvm!(LLVMDILocationGetScope(self.0))))
+        Scope(Node(module.context().raw(), llvm!(LLVMDILocationGetScope(self.0))))
     }
 
     /// The directory and the name of the source file.
@@ -152,7 +154,7 @@ impl Module {
         }
         let mut found = Vec::new();
         llvm!(bsan_visit_debug_types(self.0, visit, &mut found));
-        found.into_iter().map(|ty| DebugType(Node(self.context(), ty))).collect()
+        found.into_iter().map(|ty| DebugType(Node(self.context().raw(), ty))).collect()
     }
 }
 
@@ -276,7 +278,7 @@ impl Value {
 
     fn subprogram(self) -> Option<Node> {
         let raw = llvm!(LLVMGetSubprogram(self.0));
-        (!raw.is_null()).then(|| Node(self.context(), raw))
+        (!raw.is_null()).then(|| Node(self.context().raw(), raw))
     }
 
     pub fn first_line(self) -> Option<Location> {
@@ -302,7 +304,10 @@ impl Value {
             (0..count as u32).map(|i| llvm!(LLVMValueMetadataEntriesGetMetadata(entries, i)));
         let described = nodes.find(is_described);
         llvm!(LLVMDisposeValueMetadataEntries(entries));
-        Some(Node(self.context(), llvm!(LLVMDIGlobalVariableExpressionGetVariable(described?))))
+        Some(Node(
+            self.context().raw(),
+            llvm!(LLVMDIGlobalVariableExpressionGetVariable(described?)),
+        ))
     }
 
     /// The directory, file, name and line of a global variable's declaration.
@@ -341,7 +346,7 @@ impl Value {
             let is_plain =
                 || llvm!(LLVMDbgVariableRecordGetExpression(record)) == self.empty_expression();
             let kind = llvm!(LLVMDbgRecordGetKind(record));
-            matches!(kind, llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordDeclare)
+            matches!(kind, inkwell::llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordDeclare)
                 && is_plain() == are_plain
         })
     }
@@ -352,7 +357,7 @@ impl Value {
             Some(Variable {
                 address: Value::new(llvm!(LLVMDbgVariableRecordGetValue(record, 0)))?,
                 location: Location::new(llvm!(LLVMDbgRecordGetDebugLoc(record)))?,
-                node: Node(self.context(), llvm!(LLVMDbgVariableRecordGetVariable(record))),
+                node: Node(self.context().raw(), llvm!(LLVMDbgVariableRecordGetVariable(record))),
             })
         })
     }

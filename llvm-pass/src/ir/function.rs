@@ -3,13 +3,15 @@
 use std::iter::successors;
 
 use hashbrown::HashSet;
-use llvm_sys::core::*;
-use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
+use inkwell::basic_block::BasicBlock;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
+use inkwell::values::FunctionValue;
 
 use super::{Module, Opcode, Position, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Block(pub(super) LLVMBasicBlockRef);
+pub struct Block(pub(super) BasicBlock<'static>);
 
 unsafe extern "C" {
     fn bsan_drop_variable_records(function: LLVMValueRef);
@@ -19,16 +21,20 @@ unsafe extern "C" {
 }
 
 impl Block {
-    fn new(raw: LLVMBasicBlockRef) -> Option<Self> {
-        (!raw.is_null()).then_some(Self(raw))
+    pub(super) fn new(raw: LLVMBasicBlockRef) -> Self {
+        Self(llvm!(BasicBlock::new(raw)).expect("it is a block"))
+    }
+
+    pub(super) fn raw(self) -> LLVMBasicBlockRef {
+        self.0.as_mut_ptr()
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Value> {
-        successors(Value::new(llvm!(LLVMGetFirstInstruction(self.0))), |at| at.next())
+        successors(self.0.get_first_instruction().map(Value::of), |at| at.next())
     }
 
     pub fn terminator(self) -> Value {
-        Value(llvm!(LLVMGetBasicBlockTerminator(self.0)))
+        Value::of(self.0.get_terminator().expect("a block has a terminator"))
     }
 
     /// The first instruction that others may be put before.
@@ -39,16 +45,17 @@ impl Block {
 
     pub fn successors(self) -> impl DoubleEndedIterator<Item = Block> {
         let end = self.terminator().0;
-        (0..llvm!(LLVMGetNumSuccessors(end))).map(move |i| Block(llvm!(LLVMGetSuccessor(end, i))))
+        (0..llvm!(LLVMGetNumSuccessors(end)))
+            .map(move |i| Block::new(llvm!(LLVMGetSuccessor(end, i))))
     }
 
     /// The terminators that lead here.
     pub fn branches_here(self) -> impl Iterator<Item = Value> {
-        Value(llvm!(LLVMBasicBlockAsValue(self.0))).users().filter(|user| user.is_instruction())
+        Value(llvm!(LLVMBasicBlockAsValue(self.raw()))).users().filter(|user| user.is_instruction())
     }
 
     pub fn function(self) -> Value {
-        Value(llvm!(LLVMGetBasicBlockParent(self.0)))
+        Value::of(self.0.get_parent().expect("a block is in a function"))
     }
 
     pub fn is_entry(self) -> bool {
@@ -70,7 +77,7 @@ impl Module {
 
     /// Nothing outside them may lead to them, or use their values.
     pub fn erase_blocks(self, blocks: impl IntoIterator<Item = Block>) {
-        let blocks: Vec<LLVMBasicBlockRef> = blocks.into_iter().map(|block| block.0).collect();
+        let blocks: Vec<LLVMBasicBlockRef> = blocks.into_iter().map(Block::raw).collect();
         llvm!(bsan_erase_blocks(blocks.as_ptr(), blocks.len()));
     }
 }
@@ -80,12 +87,16 @@ impl Value {
         Module(llvm!(LLVMGetGlobalParent(self.0)))
     }
 
+    pub(super) fn body(self) -> FunctionValue<'static> {
+        self.as_function().expect("it is a function")
+    }
+
     pub fn parameters(self) -> impl Iterator<Item = Value> {
         (0..llvm!(LLVMCountParams(self.0))).map(move |i| Value(llvm!(LLVMGetParam(self.0, i))))
     }
 
     pub fn entry(self) -> Block {
-        Block(llvm!(LLVMGetEntryBasicBlock(self.0)))
+        self.blocks().next().expect("it is defined")
     }
 
     /// The first instruction after the allocas that open the function.
@@ -95,8 +106,8 @@ impl Value {
     }
 
     pub fn blocks(self) -> impl Iterator<Item = Block> {
-        let first = Block::new(llvm!(LLVMGetFirstBasicBlock(self.0)));
-        successors(first, |block| Block::new(llvm!(LLVMGetNextBasicBlock(block.0))))
+        successors(self.body().get_first_basic_block(), |block| block.get_next_basic_block())
+            .map(Block)
     }
 
     /// The reachable blocks, each after those that dominate it.

@@ -2,6 +2,10 @@
 //!
 //! A handle is valid while the pass runs, until its object is erased. Like LLVM's own, these
 //! methods expect the kind of value that they are about: `callee` wants a call.
+//!
+//! inkwell serves for contexts, blocks, functions, calls, globals and attributes. Its other values and
+//! types are enums that panic at a token, a label or a target's own type, which any function may hold.
+//! So those go through llvm-sys, as does debug information, which inkwell cannot read.
 
 /// Calls LLVM's C API.
 macro_rules! llvm {
@@ -25,7 +29,9 @@ pub use attributes::Position;
 pub use builder::Builder;
 pub use debug::{DebugType, Location, Scope, Variable};
 pub use function::Block;
-pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
+pub use inkwell::llvm_sys::{
+    LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode,
+};
 pub use module::Module;
 pub use types::{Leaf, Type};
 pub use value::Value;

@@ -2,17 +2,21 @@
 
 use std::iter::successors;
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
-use llvm_sys::target::{LLVMGetModuleDataLayout, LLVMSetModuleDataLayout};
-use llvm_sys::{LLVMInlineAsmDialect, LLVMThreadLocalMode, LLVMUnnamedAddr};
+use inkwell::context::ContextRef;
+use inkwell::llvm_sys::LLVMInlineAsmDialect;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMModuleRef;
+use inkwell::llvm_sys::target::{LLVMGetModuleDataLayout, LLVMSetModuleDataLayout};
+use inkwell::types::AsTypeRef;
+use inkwell::values::UnnamedAddress;
+use inkwell::{AddressSpace, ThreadLocalMode};
 
 use super::{Linkage, Type, Value, c_string};
 
 #[derive(Clone, Copy)]
 pub struct Module(pub(super) LLVMModuleRef);
 
-fn raw(values: &[Value]) -> Vec<llvm_sys::prelude::LLVMValueRef> {
+fn raw(values: &[Value]) -> Vec<inkwell::llvm_sys::prelude::LLVMValueRef> {
     values.iter().map(|value| value.0).collect()
 }
 
@@ -21,20 +25,20 @@ impl Module {
         Self(raw)
     }
 
-    pub(super) fn context(self) -> LLVMContextRef {
-        llvm!(LLVMGetModuleContext(self.0))
+    pub(super) fn context(self) -> ContextRef<'static> {
+        llvm!(ContextRef::new(LLVMGetModuleContext(self.0)))
     }
 
     pub fn int(self, bits: u32) -> Type {
-        Type(llvm!(LLVMIntTypeInContext(self.context(), bits)))
+        Type(llvm!(LLVMIntTypeInContext(self.context().raw(), bits)))
     }
 
     pub fn pointer(self) -> Type {
-        Type(llvm!(LLVMPointerTypeInContext(self.context(), 0)))
+        Type(self.context().ptr_type(AddressSpace::default()).as_type_ref())
     }
 
     pub fn void(self) -> Type {
-        Type(llvm!(LLVMVoidTypeInContext(self.context())))
+        Type(self.context().void_type().as_type_ref())
     }
 
     pub fn word(self, value: u64) -> Value {
@@ -44,7 +48,7 @@ impl Module {
     pub fn record(self, fields: &[Value]) -> Value {
         let mut fields = raw(fields);
         let count = fields.len() as u32;
-        Value(llvm!(LLVMConstStructInContext(self.context(), fields.as_mut_ptr(), count, 0)))
+        Value(llvm!(LLVMConstStructInContext(self.context().raw(), fields.as_mut_ptr(), count, 0)))
     }
 
     pub fn array(self, element: Type, items: &[Value]) -> Value {
@@ -54,7 +58,7 @@ impl Module {
 
     /// The bytes, and then NUL.
     pub fn string(self, text: &[u8]) -> Value {
-        Value(llvm!(LLVMConstStringInContext2(self.context(), text.as_ptr().cast(), text.len(), 0)))
+        Value::of(self.context().const_string(text, true))
     }
 
     /// The distance from one global to another, as an `i32`.
@@ -141,17 +145,17 @@ impl Module {
         let buffer = llvm!(LLVMCreateMemoryBufferWithMemoryRangeCopy(start, source.len(), name));
         let (mut other, mut error) = (std::ptr::null_mut(), std::ptr::null_mut());
         // The parser refuses a context that discards names.
-        let discards = llvm!(LLVMContextShouldDiscardValueNames(self.context()));
-        llvm!(LLVMContextSetDiscardValueNames(self.context(), 0));
-        let parse = llvm_sys::ir_reader::LLVMParseIRInContext2;
-        if llvm!(parse(self.context(), buffer, &mut other, &mut error)) != 0 {
+        let discards = llvm!(LLVMContextShouldDiscardValueNames(self.context().raw()));
+        llvm!(LLVMContextSetDiscardValueNames(self.context().raw(), 0));
+        let parse = inkwell::llvm_sys::ir_reader::LLVMParseIRInContext2;
+        if llvm!(parse(self.context().raw(), buffer, &mut other, &mut error)) != 0 {
             panic!("bsan's own IR is malformed: {:?}", llvm!(std::ffi::CStr::from_ptr(error)));
         }
-        llvm!(LLVMContextSetDiscardValueNames(self.context(), discards));
+        llvm!(LLVMContextSetDiscardValueNames(self.context().raw(), discards));
         llvm!(LLVMDisposeMemoryBuffer(buffer));
         llvm!(LLVMSetModuleDataLayout(other, LLVMGetModuleDataLayout(self.0)));
         llvm!(LLVMSetTarget(other, LLVMGetTarget(self.0)));
-        assert!(llvm!(llvm_sys::linker::LLVMLinkModules2(self.0, other)) == 0);
+        assert!(llvm!(inkwell::llvm_sys::linker::LLVMLinkModules2(self.0, other)) == 0);
     }
 }
 
@@ -172,7 +176,7 @@ impl Value {
     }
 
     pub fn is_declaration(self) -> bool {
-        llvm!(LLVMIsDeclaration(self.0)) != 0
+        self.as_global().is_declaration()
     }
 
     pub fn linkage(self) -> Linkage {
@@ -202,42 +206,41 @@ impl Value {
     }
 
     pub fn is_read_only(self) -> bool {
-        llvm!(LLVMIsGlobalConstant(self.0)) != 0
+        self.as_global().is_constant()
     }
 
     pub fn read_only(self) -> Value {
-        llvm!(LLVMSetGlobalConstant(self.0, 1));
+        self.as_global().set_constant(true);
         self
     }
 
     /// Whether the linker may merge it with equal constants.
     pub fn is_anonymous(self) -> bool {
-        llvm!(LLVMGetUnnamedAddress(self.0)) == LLVMUnnamedAddr::LLVMGlobalUnnamedAddr
+        self.as_global().get_unnamed_address() == UnnamedAddress::Global
     }
 
     pub fn anonymous(self) -> Value {
-        llvm!(LLVMSetUnnamedAddress(self.0, LLVMUnnamedAddr::LLVMGlobalUnnamedAddr));
+        self.as_global().set_unnamed_address(UnnamedAddress::Global);
         self
     }
 
     pub fn has_section(self) -> bool {
-        let name = llvm!(LLVMGetSection(self.0));
-        !name.is_null() && llvm!(*name) != 0
+        self.as_global().get_section().is_some_and(|name| !name.is_empty())
     }
 
     pub fn is_thread_local(self) -> bool {
-        llvm!(LLVMIsThreadLocal(self.0)) != 0
+        self.as_global().is_thread_local()
     }
 
     pub fn make_thread_local(self) {
-        llvm!(LLVMSetThreadLocal(self.0, 1));
+        self.as_global().set_thread_local(true);
     }
 
     pub fn make_initial_exec(self) {
-        llvm!(LLVMSetThreadLocalMode(self.0, LLVMThreadLocalMode::LLVMInitialExecTLSModel));
+        self.as_global().set_thread_local_mode(Some(ThreadLocalMode::InitialExecTLSModel));
     }
 
     pub fn add_block(self) -> super::Block {
-        super::Block(llvm!(LLVMAppendBasicBlockInContext(self.context(), self.0, c"".as_ptr())))
+        super::Block(self.context().append_basic_block(self.body(), ""))
     }
 }

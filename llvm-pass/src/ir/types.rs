@@ -1,9 +1,9 @@
 //! Types, and where in them a pointer can travel.
 
-use llvm_sys::LLVMTypeKind as Kind;
-use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMTypeRef;
-use llvm_sys::target::*;
+use inkwell::llvm_sys::LLVMTypeKind as Kind;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMTypeRef;
+use inkwell::llvm_sys::target::*;
 
 use super::{Module, Value};
 

@@ -2,9 +2,10 @@
 
 use std::iter::successors;
 
-use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMValueRef;
-use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMTailCallKind, LLVMValueKind};
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMValueRef;
+use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMTailCallKind, LLVMValueKind};
+use inkwell::values::{AsValueRef, CallSiteValue, FunctionValue, GlobalValue};
 
 use super::{Block, Module, Opcode, Type, text};
 
@@ -65,6 +66,30 @@ impl Value {
         self.opcode() == Some(opcode)
     }
 
+    /// Whether it is a `br`, with or without a condition.
+    pub fn is_branch(self) -> bool {
+        #[cfg(feature = "llvm22")]
+        return self.is(Opcode::LLVMBr);
+        #[cfg(feature = "llvm23")]
+        return self.is(Opcode::LLVMUncondBr) || self.is(Opcode::LLVMCondBr);
+    }
+
+    pub(super) fn as_function(self) -> Option<FunctionValue<'static>> {
+        llvm!(FunctionValue::new(self.0))
+    }
+
+    pub(super) fn as_call(self) -> CallSiteValue<'static> {
+        llvm!(CallSiteValue::new(self.0))
+    }
+
+    pub(super) fn as_global(self) -> GlobalValue<'static> {
+        llvm!(GlobalValue::new(self.0))
+    }
+
+    pub(super) fn of(typed: impl AsValueRef) -> Value {
+        Value(typed.as_value_ref())
+    }
+
     pub fn operand(self, index: usize) -> Value {
         Value(llvm!(LLVMGetOperand(self.0, index as u32)))
     }
@@ -79,7 +104,7 @@ impl Value {
 
     /// One item for each use. The uses must not change meanwhile.
     pub fn users(self) -> impl Iterator<Item = Value> {
-        let some = |raw: llvm_sys::prelude::LLVMUseRef| (!raw.is_null()).then_some(raw);
+        let some = |raw: inkwell::llvm_sys::prelude::LLVMUseRef| (!raw.is_null()).then_some(raw);
         successors(some(llvm!(LLVMGetFirstUse(self.0))), move |&at| some(llvm!(LLVMGetNextUse(at))))
             .map(|at| Value(llvm!(LLVMGetUser(at))))
     }
@@ -118,7 +143,7 @@ impl Value {
     }
 
     pub fn block(self) -> Block {
-        Block(llvm!(LLVMGetInstructionParent(self.0)))
+        Block::new(llvm!(LLVMGetInstructionParent(self.0)))
     }
 
     pub fn next(self) -> Option<Value> {
@@ -206,9 +231,11 @@ impl Value {
 
     /// For a function or a call.
     pub fn preserve_most_registers(self) {
-        let set =
-            if self.is_function() { LLVMSetFunctionCallConv } else { LLVMSetInstructionCallConv };
-        llvm!(set(self.0, llvm_sys::LLVMCallConv::LLVMPreserveMostCallConv as u32));
+        let convention = inkwell::llvm_sys::LLVMCallConv::LLVMPreserveMostCallConv as u32;
+        match self.as_function() {
+            Some(function) => function.set_call_conventions(convention),
+            None => self.as_call().set_call_convention(convention),
+        }
     }
 
     pub fn signature(self) -> Type {
@@ -216,7 +243,7 @@ impl Value {
     }
 
     pub fn arguments(self) -> impl Iterator<Item = Value> {
-        self.operands().take(llvm!(LLVMGetNumArgOperands(self.0)) as usize)
+        self.operands().take(self.as_call().count_arguments() as usize)
     }
 
     /// The name, without `llvm.`, of the intrinsic that this instruction calls.
@@ -243,7 +270,7 @@ impl Value {
 
     pub fn is_must_tail_call(self) -> bool {
         self.is(Opcode::LLVMCall)
-            && llvm!(LLVMGetTailCallKind(self.0)) == LLVMTailCallKind::LLVMTailCallKindMustTail
+            && self.as_call().get_tail_call_kind() == LLVMTailCallKind::LLVMTailCallKindMustTail
     }
 
     /// The values of a `switch`, each with its block.
@@ -261,12 +288,12 @@ impl Value {
     pub fn incoming(self) -> impl Iterator<Item = (Value, Block)> {
         (0..llvm!(LLVMCountIncoming(self.0))).map(move |index| {
             let value = Value(llvm!(LLVMGetIncomingValue(self.0, index)));
-            (value, Block(llvm!(LLVMGetIncomingBlock(self.0, index))))
+            (value, Block::new(llvm!(LLVMGetIncomingBlock(self.0, index))))
         })
     }
 
-    pub fn add_incoming(self, mut value: Value, mut block: Block) {
-        llvm!(LLVMAddIncoming(self.0, &mut value.0, &mut block.0, 1));
+    pub fn add_incoming(self, mut value: Value, block: Block) {
+        llvm!(LLVMAddIncoming(self.0, &mut value.0, &mut block.raw(), 1));
     }
 
     /// The indices of an `extractvalue` or `insertvalue`.

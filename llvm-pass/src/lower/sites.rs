@@ -64,7 +64,11 @@ impl Sites {
         match variable.declaration() {
             Some((directory, file, name, line)) => {
                 // `thread_local!` gives every variable the same name.
-                let name = if name.starts_with(b"__RUST_STD_INTERNAL") { &[] } else { name };
+                let name = if name.starts_with(bsan_abi::rustc::THREAD_LOCAL.as_bytes()) {
+                    &[]
+                } else {
+                    name
+                };
                 self.intern(module, Key { directory, file, name, line, column: 0, function: None })
             }
             None => module.pointer().zero(),

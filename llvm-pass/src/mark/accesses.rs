@@ -83,7 +83,7 @@ fn call(body: &Body, at: Value) {
         check(&builder, Marker::Read, at.operand(0), at.operand(2));
         check(&builder, Marker::Read, at.operand(1), at.operand(2));
         at.add(Position::Function, HARMLESS);
-    } else if name.ends_with("__rust_no_alloc_shim_is_unstable_v2") || is_pure_call(at) {
+    } else if name.ends_with(bsan_abi::rustc::ALLOCATION_MARKER) || is_pure_call(at) {
         at.add(Position::Function, HARMLESS);
     } else if at.intrinsic().is_none() {
         for (index, argument) in at.arguments().enumerate() {

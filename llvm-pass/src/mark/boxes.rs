@@ -1,7 +1,7 @@
 //! Adds the retags that rustc leaves out for a `Box` with an allocator of its own. Debug information
 //! tells where a variable or a parameter is given one.
 
-use bsan_abi::RetagInfo;
+use bsan_abi::{RetagInfo, rustc};
 use hashbrown::HashSet;
 
 use super::Body;
@@ -16,7 +16,7 @@ pub fn add_retags(body: &mut Body, variables: &[Variable], layouts: &mut Layouts
         let Some((offset, contents)) = variable.ty().and_then(contents_of) else { continue };
         let freeze = if layouts.has_cells(contents) { 0 } else { RetagInfo::FREEZE };
         // Only the end of an allocation would end the protector, and a pool reuses its memory without.
-        let frees = variable.ty().is_some_and(|ty| ty.name().ends_with(", std::alloc::System>"));
+        let frees = variable.ty().is_some_and(|ty| ty.name().ends_with(rustc::SYSTEM_ALLOCATOR));
         let protection = if frees { RetagInfo::PROTECTED } else { 0 };
         let retag = |builder: &Builder, name, result, pointer, protected| {
             let flags =
@@ -64,8 +64,8 @@ pub fn add_retags(body: &mut Body, variables: &[Variable], layouts: &mut Layouts
 fn contents_of(ty: DebugType) -> Option<(u64, DebugType)> {
     // If its allocator has no size, it is described as a pointer.
     let (offset, mut inner) = if ty.is_pointer() {
-        let name = ty.name().strip_prefix("alloc::boxed::Box<")?;
-        (!name.ends_with(", alloc::alloc::Global>")).then_some((0, ty))?
+        let name = ty.name().strip_prefix(rustc::BOX)?;
+        (!name.ends_with(rustc::GLOBAL_ALLOCATOR)).then_some((0, ty))?
     } else {
         let is_box = ty.name().starts_with("Box<") && ty.scope_names() == ["boxed", "alloc"];
         let field = is_box.then(|| ty.members())?.into_iter().find(|it| it.name() == "__0")?;
@@ -80,8 +80,9 @@ fn contents_of(ty: DebugType) -> Option<(u64, DebugType)> {
 }
 
 fn may_be_pinned(ty: DebugType, seen: &mut HashSet<DebugType>) -> bool {
-    let is_marked = ["Pinned", "{async_", "{coroutine_", "{gen_", "dyn "]
+    let is_marked = [rustc::PINNED, rustc::ASYNC, rustc::TRAIT_OBJECT]
         .iter()
+        .chain(&rustc::UNSTABLE_COROUTINES)
         .any(|it| ty.name().contains(it));
     let fields =
         ty.members().into_iter().chain(ty.alternatives()).chain(ty.is_array().then_some(ty));

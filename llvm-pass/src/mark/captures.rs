@@ -1,18 +1,16 @@
 //! Finds the retags of references that a closure has captured, and the names of those captures.
 
+use bsan_abi::rustc::{CAPTURE_BY_REFERENCE, CLOSURE, CLOSURE_ENVIRONMENT};
 use hashbrown::HashMap;
 
 use super::Body;
 use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
 use crate::ir::{DebugType, Opcode, Value, Variable};
 
-/// How rustc's debug information names the struct of a closure's captures.
-const ENVIRONMENT: &str = "{closure_env#";
-
 pub fn find(body: &Body, variables: &[Variable]) -> HashMap<Value, String> {
     let of_variables = variables.iter().filter_map(|it| Some((it.address, it.ty()?)));
     let holders = of_variables.filter(|(address, ty)| {
-        !address.is_constant() && ty.is_composite() && ty.name().contains(ENVIRONMENT)
+        !address.is_constant() && ty.is_composite() && ty.name().contains(CLOSURE_ENVIRONMENT)
     });
     let mut captures = HashMap::new();
     for (address, ty) in holders.chain(own_environment(body)) {
@@ -28,11 +26,11 @@ pub fn find(body: &Body, variables: &[Variable]) -> HashMap<Value, String> {
 
 /// A closure that is called by value has a variable for each capture, but none for them all.
 fn own_environment(body: &Body) -> Option<(Value, DebugType)> {
-    let is_closure = body.function.source_name().starts_with(b"{closure#");
+    let is_closure = body.function.source_name().starts_with(CLOSURE.as_bytes());
     let ty = is_closure.then(|| body.function.first_parameter_debug_type())??;
     let address =
         body.instructions.iter().find_map(|at| at.indirect_variable_addresses().next())?;
-    (ty.name().starts_with(ENVIRONMENT) && !address.is_constant()).then_some((address, ty))
+    (ty.name().starts_with(CLOSURE_ENVIRONMENT) && !address.is_constant()).then_some((address, ty))
 }
 
 fn retag_of(user: Value) -> Option<Value> {
@@ -48,10 +46,10 @@ fn capture_at(mut ty: DebugType, mut offset: u64) -> Option<String> {
     let mut capture = None;
     let holds = |it: &DebugType, offset| (it.offset()..it.offset() + it.size()).contains(&offset);
     while let Some(member) = ty.members().into_iter().find(|member| holds(member, offset)) {
-        if ty.name().starts_with(ENVIRONMENT) {
+        if ty.name().starts_with(CLOSURE_ENVIRONMENT) {
             capture = Some(member.name());
         }
         (ty, offset) = (member.base()?, offset - member.offset());
     }
-    capture.map(|name| name.trim_start_matches("_ref__").replace("__", "."))
+    capture.map(|name| name.trim_start_matches(CAPTURE_BY_REFERENCE).replace("__", "."))
 }

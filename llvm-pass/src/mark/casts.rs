@@ -63,7 +63,7 @@ fn is_compilers_test(user: Value, depth: u32) -> bool {
                 && !user.is_unused()
                 && user.users().all(|next| is_compilers_test(next, depth - 1))
         }
-        Some(LLVMBr) => {
+        _ if user.is_branch() => {
             user.block().successors().any(|arm| arm.instructions().any(fails_pointer_check))
         }
         _ => user.calls_intrinsic("assume") || fails_pointer_check(user),

@@ -1,5 +1,6 @@
 //! Recovers what rustc's retags leave out: a pointee's dynamic size, and whether it has one.
 
+use bsan_abi::rustc;
 use hashbrown::{HashMap, HashSet};
 
 use super::Body;
@@ -127,19 +128,22 @@ fn spread_sized(body: &Body, sized: &mut HashSet<Value>) {
 }
 
 fn shape_of(wide: DebugType) -> Option<Shape> {
-    if !wide.name().starts_with('&') && !wide.name().starts_with("alloc::boxed::Box<") {
+    if !wide.name().starts_with('&') && !wide.name().starts_with(rustc::BOX) {
         return None;
     }
     let [data, extra] = wide.members()[..] else { return None };
     let pointee = data.base().filter(|ty| ty.is_pointer())?.base()?;
-    if extra.name() == "vtable" {
-        return pointee.name().trim_start_matches('(').starts_with("dyn ").then_some(Shape::Object);
+    if extra.name() == rustc::VTABLE_FIELD {
+        return pointee
+            .name()
+            .trim_start_matches('(')
+            .starts_with(rustc::TRAIT_OBJECT)
+            .then_some(Shape::Object);
     }
-    if extra.name() != "length" {
+    if extra.name() != rustc::LENGTH_FIELD {
         return None;
     }
-    let name =
-        ["&mut ", "&", "alloc::boxed::Box<"].iter().find_map(|p| wide.name().strip_prefix(p))?;
+    let name = ["&mut ", "&", rustc::BOX].iter().find_map(|p| wide.name().strip_prefix(p))?;
     if name.starts_with('[') || name == "str" || name.starts_with("str,") {
         return Some(Shape::Slice { offset: 0, element: pointee, is_bare: true });
     }
@@ -163,10 +167,9 @@ pub fn field_at(mut ty: DebugType, mut offset: u64) -> Option<DebugType> {
             (member.offset()..member.offset() + member.size()).contains(&offset)
         };
         // The first half of a wide pointer would pass for a thin one.
-        let is_pointer = ["*", "&", "alloc::boxed::Box<"].iter().any(|p| ty.name().starts_with(p));
+        let is_pointer = ["*", "&", rustc::BOX].iter().any(|p| ty.name().starts_with(p));
         let members = ty.members();
-        let is_wide =
-            matches!(members[..], [_, last] if ["vtable", "length"].contains(&last.name()));
+        let is_wide = matches!(members[..], [_, last] if [rustc::VTABLE_FIELD, rustc::LENGTH_FIELD].contains(&last.name()));
         let member = members.into_iter().find(holds).filter(|_| !(is_pointer && is_wide))?;
         (ty, offset) = (member.base()?, offset - member.offset());
     }

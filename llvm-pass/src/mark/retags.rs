@@ -9,8 +9,8 @@ use super::pointees::Pointees;
 use crate::ir::{Block, Builder, Location, Value};
 use crate::markers::{Marker, RETAG_NOTE, VARIABLE_NOTE};
 
-pub const IN_REGISTER: &str = "__rust_retag_reg";
-pub const IN_MEMORY: &str = "__rust_retag_mem";
+pub const IN_REGISTER: &str = bsan_abi::rustc::RETAG_IN_REGISTER;
+pub const IN_MEMORY: &str = bsan_abi::rustc::RETAG_IN_MEMORY;
 
 /// `(address, function, flags)`: what [`super::trees`] leaves in a tree's place.
 pub const IN_TREE: &str = "bsan.tree";

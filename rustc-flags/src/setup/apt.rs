@@ -84,22 +84,40 @@ impl Apt {
 
     pub fn unpack(&self, packages: &[String], root: &Path) -> Result<()> {
         let downloads = tempfile::tempdir_in(self.state.path())?;
-        self.command("apt-get").arg("download").args(packages).current_dir(&downloads).read()?;
+        // Or apt would prefer an installed version that is newer than the suite's.
+        let mut download = self.command("apt-get");
+        download.args(["-o", "Dir::State::status=/dev/null"]);
+        download.arg("download").args(packages).current_dir(&downloads).read()?;
         for package in fs::read_dir(&downloads)? {
             Command::new("dpkg-deb").arg("--extract").arg(package?.path()).arg(root).read()?;
         }
         Ok(())
     }
 
+    pub fn has(&self, package: &str) -> bool {
+        let offers = self.command("apt-cache").args(["madison", package]).read();
+        offers.is_ok_and(|list| !list.is_empty())
+    }
+
     /// Unpacks what a package needs and the system lacks.
     pub fn unpack_missing_dependencies(&self, package: &str, root: &Path) -> Result<()> {
+        self.unpack_plan(self.command("apt-get"), &[package], root)
+    }
+
+    /// Unpacks all that some packages need, as if the system had nothing.
+    pub fn unpack_all_dependencies(&self, packages: &[&str], root: &Path) -> Result<()> {
         let mut install = self.command("apt-get");
-        let plan =
-            install.args(["install", "--simulate", "--no-install-recommends", package]).read()?;
+        install.args(["-o", "Dir::State::status=/dev/null"]);
+        self.unpack_plan(install, packages, root)
+    }
+
+    fn unpack_plan(&self, mut install: Command, packages: &[&str], root: &Path) -> Result<()> {
+        install.args(["install", "--simulate", "--no-install-recommends"]);
+        let plan = install.args(packages).read()?;
         let missing: Vec<String> = plan
             .lines()
             .filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next())
-            .filter(|name| *name != package)
+            .filter(|name| !packages.contains(name))
             .map(String::from)
             .collect();
         if missing.is_empty() { Ok(()) } else { self.unpack(&missing, root) }
@@ -132,7 +150,7 @@ pub fn mirrors() -> Result<Vec<String>> {
 }
 
 fn this_release() -> Result<String> {
-    let about = fs::read_to_string("/etc/os-release").context("cannot read /etc/os-release")?;
+    let about = fs::read_to_string("/etc/os-release").unwrap_or_default();
     let field = |name| about.lines().find_map(|line| line.strip_prefix(name));
     ensure!(field("ID=") == Some("debian"), "bsan installs its tools by itself only on Debian");
     Ok(field("VERSION_CODENAME=").context("/etc/os-release names no release")?.to_owned())
@@ -140,7 +158,7 @@ fn this_release() -> Result<String> {
 
 /// The mirror and suite of each source that the system's apt is configured with.
 fn system_sources() -> Result<BTreeSet<(String, String)>> {
-    host::APT.find()?;
+    host::on_path("apt-get").context("`apt-get` was not found")?;
     let mut targets = Command::new("apt-get");
     targets.args(["indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]);
     let list = targets.args(["Identifier: Packages", "Component: main"]).read()?;

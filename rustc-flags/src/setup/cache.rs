@@ -24,6 +24,8 @@ pub struct Cache {
     pub root: PathBuf,
     /// Nothing is to be made: asking for an entry that is not whole fails with [`NotMade`].
     pub frozen: bool,
+    /// Another cache's folder, whose entries serve as they are.
+    pub seed: Option<PathBuf>,
 }
 
 /// The kind of entry that a frozen cache lacks.
@@ -53,7 +55,7 @@ impl Cache {
         fs::create_dir_all(root.join("locks")).with_context(|| {
             format!("cannot create the cache {}; set BSAN_CACHE to move it", root.display())
         })?;
-        Ok(Cache { root, frozen: false })
+        Ok(Cache { root, frozen: false, seed: None })
     }
 
     pub fn path(&self, kind: &str, key: &str) -> PathBuf {
@@ -62,6 +64,10 @@ impl Cache {
 
     /// An entry's folder, if it is whole.
     pub fn existing(&self, kind: &str, key: &str) -> Option<PathBuf> {
+        let seeded = self.seed.as_ref().map(|seed| seed.join(kind).join(key));
+        if let Some(folder) = seeded.filter(|folder| folder.join(MARKER).exists()) {
+            return Some(folder);
+        }
         let folder = self.path(kind, key);
         let marker = File::open(folder.join(MARKER)).ok()?;
         // Another user's cache still serves.

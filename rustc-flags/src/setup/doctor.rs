@@ -7,15 +7,15 @@ use std::process::{Command, ExitCode};
 use anyhow::Result;
 
 use super::cache::{Cache, NotMade};
-use super::llvm::Llvm;
-use super::rust::{Rust, users_sysroots};
-use super::{Mode, Setup, apt, host};
+use super::{Mode, Setup, host, self_test};
+use crate::config::Settings;
+use crate::kit::Kit;
 use crate::process::Run;
 use crate::{cargo, config};
 
 const BY_SETUP: &str = "the first checked build, or `cargo bsan setup`,";
 
-pub fn run(mode: Mode) -> Result<ExitCode> {
+pub fn run(mode: Mode, wants_self_test: bool) -> Result<ExitCode> {
     let mut findings = Findings::default();
     let cache = Cache { frozen: true, ..Cache::open()? };
     show("found", "cache", cache.root.display());
@@ -25,29 +25,23 @@ pub fn run(mode: Mode) -> Result<ExitCode> {
         findings.require(needed.0, needed.find(), path);
     }
 
-    let llvm = findings.installable("LLVM", Llvm::find_or_install(&cache), |llvm| {
-        format!("{} in {}", llvm.version, llvm.prefix.display())
+    let setup = findings.made_by_setup("compilers", Setup::with_cache(mode, cache), |setup| {
+        format!("LLVM {} in {}", setup.llvm.version, setup.llvm.prefix.display())
     });
-    let libraries = llvm.as_ref().map(|llvm| llvm.libraries.clone()).unwrap_or_default();
-    let rust = Rust::find_or_install(&cache, &libraries);
-    let rust = findings.installable("rustc", rust, |rust| {
-        format!("{} in {}", rust.release(), rust.sysroot.display())
-    });
-    if rust.is_none() {
-        for sysroot in users_sysroots() {
-            if let Err(why) = Rust::examine(&cache, &sysroot) {
-                show("unsuitable", "rustc", format!("{}: {}", sysroot.display(), why));
-            }
+    if let Some(setup) = setup {
+        if let Err(why) = setup.c_llvm.clang("clang") {
+            show("optional", "clang", why);
         }
-    }
-
-    if let (Some(llvm), Some(_)) = (llvm, rust) {
-        let what = "plugin, runtime and checked standard library";
-        match (Setup { mode, llvm, cache }).kit() {
-            Err(error) if error.is::<NotMade>() => {
-                show("missing", "bsan", format!("{BY_SETUP} builds what it lacks of the {what}"));
-            }
-            kit => _ = findings.require("bsan", kit, |_| what.to_owned()),
+        let rust = setup.rust.install(&setup.cache, &setup.llvm.libraries);
+        let rust = findings.made_by_setup("rustc", rust, |rust| {
+            format!("{} in {}", rust.release(), rust.sysroot.display())
+        });
+        let what = |_: &Kit| "plugin, runtime and checked standard library".to_owned();
+        let kit = rust.and_then(|_| {
+            findings.made_by_setup("bsan", setup.untested_kit(Settings::default()), what)
+        });
+        if let Some(kit) = kit {
+            findings.examine_fit(&setup, &kit, wants_self_test);
         }
     }
 
@@ -97,21 +91,43 @@ impl Findings {
         found.ok()
     }
 
-    fn installable<T>(
+    fn made_by_setup<T>(
         &mut self,
         name: &str,
         found: Result<T>,
         say: impl Fn(&T) -> String,
     ) -> Option<T> {
         match found {
-            Err(advice) if advice.is::<NotMade>() => {
-                let Err(obstacle) = apt::mirrors() else {
-                    show("missing", name, format!("{BY_SETUP} unpacks it into the cache"));
-                    return None;
-                };
-                self.require(name, Err(obstacle.context(advice.to_string())), say)
+            Err(error) if error.is::<NotMade>() => {
+                show("missing", name, format!("{BY_SETUP} puts what is lacking into the cache"));
+                None
             }
             found => self.require(name, found, say),
+        }
+    }
+
+    /// Says how well bsan knows the compiler.
+    fn examine_fit(&mut self, setup: &Setup, kit: &Kit, wants_self_test: bool) {
+        let release = kit.rust.release();
+        if wants_self_test {
+            self.require("self-test", self_test::run(kit), |count| format!("{count} cases passed"));
+        } else if self_test::is_needed(&kit.rust) {
+            let passed = self_test::require(&setup.cache, kit);
+            self.made_by_setup("self-test", passed, |()| {
+                format!("{release} is new, and has passed")
+            });
+        } else {
+            show("found", "self-test", format!("bsan's own tests have passed with {release}"));
+        }
+        for name in &kit.rust.probed.missing_names {
+            show(
+                "changed",
+                "rustc",
+                format!("it no longer uses `{name}`, so reports may say less"),
+            );
+        }
+        if kit.harness.is_none() && !setup.mode.nop {
+            show("changed", "libtest", "tests are checked, but a violation ends their program");
         }
     }
 }

@@ -19,7 +19,13 @@ const SOURCES: [(&str, &str); 3] = [
 ];
 const LIBRARY: &str = "libtest.rlib";
 
-pub fn build(cache: &Cache, rust: &Rust, plugin: &Plugin, sysroot: &Path) -> Result<PathBuf> {
+/// Gives none if libtest has changed too much. Tests then run under libtest itself, still checked.
+pub fn build(
+    cache: &Cache,
+    rust: &Rust,
+    plugin: &Plugin,
+    sysroot: &Path,
+) -> Result<Option<PathBuf>> {
     let key = key::of(&(sysroot.file_name(), SOURCES, include_str!("harness.rs")));
     let folder = cache.entry("harness", &key, |folder| {
         for (name, text) in SOURCES {
@@ -39,9 +45,11 @@ pub fn build(cache: &Cache, rust: &Rust, plugin: &Plugin, sysroot: &Path) -> Res
         let mut rustc = rust.rustc();
         plugin.configure_rustc(&mut rustc, None)?;
         rustc.env_remove(Plugin::LOCALS);
-        let status = args.run(rustc.current_dir(folder))?;
-        ensure!(status.success(), "bsan does not know the test harness of {}", rust.release());
+        let errors = fs::File::create(folder.join("errors.txt"))?;
+        let status = args.run(rustc.current_dir(folder).stderr(errors))?;
+        // Being killed says nothing of the compiler, and must not be remembered.
+        ensure!(matches!(status.code(), Some(0 | 1)), "rustc failed ({status})");
         Ok(())
     })?;
-    Ok(folder.join(LIBRARY))
+    Ok(Some(folder.join(LIBRARY)).filter(|library| library.exists()))
 }

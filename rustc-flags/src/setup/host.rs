@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 
@@ -14,23 +15,26 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
-/// A program that the user must install, with advice on what provides it.
+/// A program that the user must install, and what it is.
 pub struct Needed(pub &'static str, &'static str);
 
-pub const CC: Needed = Needed("cc", "a C compiler (Debian: gcc and libc6-dev)");
-pub const CXX: Needed = Needed("c++", "a C++ compiler (Debian: g++)");
-pub const APT: Needed = Needed("apt-get", "apt");
+pub const CC: Needed = Needed("cc", "a C compiler");
+pub const CXX: Needed = Needed("c++", "a C++ compiler");
 
 impl Needed {
     pub fn find(&self) -> Result<PathBuf> {
-        on_path(self.0).with_context(|| format!("`{}` was not found; install {}", self.0, self.1))
+        on_path(self.0)
+            .with_context(|| format!("`{}` was not found; install {}, such as GCC", self.0, self.1))
     }
 }
+
+/// Where the cargo of a toolchain archive is, if this program belongs to one.
+pub static ARCHIVED_CARGO: OnceLock<PathBuf> = OnceLock::new();
 
 /// A cargo that can build bsan: the one that built this program, or else the user's default.
 /// It is never rustup's proxy, which would follow the checked project's choice of toolchain.
 pub fn cargo_program() -> Result<PathBuf> {
-    let builder = Path::new(env!("CARGO"));
+    let builder = ARCHIVED_CARGO.get().map_or(Path::new(env!("CARGO")), PathBuf::as_path);
     if builder.is_file() {
         return Ok(builder.to_owned());
     }

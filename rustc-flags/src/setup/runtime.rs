@@ -13,10 +13,11 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
+use super::host;
 use super::llvm::Llvm;
 use super::sources::{self, Part};
 use crate::key;
-use crate::process::{Run, progress};
+use crate::process::{Run, joined, progress};
 
 pub const NEEDS_SHARED_LIBC: &str = "a checked program must link the C library dynamically";
 
@@ -42,17 +43,23 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn build(cache: &Cache, llvm: &Llvm, nop: bool) -> Result<Runtime> {
+    pub fn build(cache: &Cache, llvm: &Llvm, linker: &Path, nop: bool) -> Result<Runtime> {
         let recipe = include_str!("runtime.rs");
         let parts = [sources::WRAPPER, sources::CORE];
         let mut folders = Vec::new();
         for part in &parts[..if nop { 1 } else { 2 }] {
             let key = key::of(&(part.key, recipe));
-            folders.push(cache.entry(part.package, &key, |to| prelink(cache, llvm, part, to))?);
+            folders.push(
+                cache.entry(part.package, &key, |to| prelink(cache, llvm, linker, part, to))?,
+            );
         }
-        let key = key::of(&folders);
-        let folder = cache.entry("runtime", &key, |to| combine(llvm, &folders, to))?;
+        let key = key::of(&folders.iter().map(|folder| folder.file_name()).collect::<Vec<_>>());
+        let folder = cache.entry("runtime", &key, |to| combine(llvm, linker, &folders, to))?;
         Ok(Runtime { key, folder, objects: folders.iter().map(|part| part.join(OBJECT)).collect() })
+    }
+
+    pub fn objects(&self) -> &[PathBuf] {
+        &self.objects
     }
 
     pub fn shared_library(&self) -> PathBuf {
@@ -86,11 +93,11 @@ impl Runtime {
     }
 }
 
-fn prelink(cache: &Cache, llvm: &Llvm, part: &Part, folder: &Path) -> Result<()> {
+fn prelink(cache: &Cache, llvm: &Llvm, linker: &Path, part: &Part, folder: &Path) -> Result<()> {
     progress("Building", format_args!("bsan's runtime ({})", part.package));
     let crate_name = part.package.replace('-', "_");
     let archive = folder.join("part.a");
-    part.build(cache, &[], &format!("lib{crate_name}.a"), &archive)?;
+    part.build(cache, |_| {}, &format!("lib{crate_name}.a"), &archive)?;
     let tool = |name| {
         let mut command = Command::new(llvm.tool(name));
         command.current_dir(folder);
@@ -106,7 +113,8 @@ fn prelink(cache: &Cache, llvm: &Llvm, part: &Part, folder: &Path) -> Result<()>
     let symbols: Vec<&str> = table.lines().filter_map(exported_symbol).collect();
     fs::write(folder.join(SYMBOLS), symbols.join("\n") + "\n")?;
 
-    let mut link = tool("ld.lld");
+    let mut link = Command::new(linker);
+    link.current_dir(folder);
     // A section group would be merged with the program's group of the same name. There is no
     // `--gc-sections`, because with `-r` it drops the unwind tables that backtraces need.
     link.args(["-r", "--force-group-allocation", "-o", OBJECT]);
@@ -134,10 +142,12 @@ fn exported_symbol(line: &str) -> Option<&str> {
 }
 
 /// Makes the list of exports for executables, and the library for processes that are not checked.
-fn combine(llvm: &Llvm, parts: &[PathBuf], folder: &Path) -> Result<()> {
+fn combine(llvm: &Llvm, linker: &Path, parts: &[PathBuf], folder: &Path) -> Result<()> {
     let scratch = tempfile::tempdir_in(folder)?;
-    let mut link = Command::new(llvm.tool("clang"));
-    link.args(["-shared", "-fuse-ld=lld", "-o"]).arg(folder.join(SHARED_LIBRARY));
+    let mut link = Command::new(host::CC.find()?);
+    link.arg(joined("-B", linker.with_file_name("")))
+        .args(["-shared", "-fuse-ld=lld", "-o"])
+        .arg(folder.join(SHARED_LIBRARY));
     // Threads and exit handlers may still run its code after a `dlclose`.
     link.arg(format!("-Wl,-soname,{SHARED_LIBRARY},-z,nodelete,-z,now"));
     let mut symbols = BTreeSet::from(["__bsan_*".to_owned()]);

@@ -1,6 +1,6 @@
 //! Finds or installs a Rust compiler that emits retags.
 
-use std::ffi::OsStr;
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -9,80 +9,135 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::apt::{Apt, LIBRARIES};
 use super::cache::Cache;
-use super::host;
-use super::llvm;
-use crate::process::{Run, progress};
+use super::probe::{self, Probed};
+use super::{apt, debian, host};
+use crate::process::Run;
 use crate::{TARGET, key};
 
-/// The Debian release whose backports have a suitable compiler.
-const RELEASE: &str = "trixie";
+/// The arguments with which rustup installs the release that bsan was made for.
+const RUSTUP_INSTALL: [&str; 7] =
+    ["toolchain", "install", "1.99", "--profile", "minimal", "--component", "rust-src"];
 
-/// The package and the library. Official compilers have it built in, and it spares a twentieth of a build.
-const ALLOCATOR: (&str, &str) = ("libjemalloc2", "libjemalloc.so.2");
-
-/// The form of the call that the pass understands: pointer, size, flags, cell and pin ranges.
-const RETAG: &str = "declare ptr @__rust_retag_reg(ptr, i64, i8, ptr, ptr)";
-
-#[derive(Hash, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Rust {
     pub sysroot: PathBuf,
-    /// The output of `rustc -vV`.
-    version: String,
+    pub probed: Probed,
+    /// Where the checked standard library says that its source is. An archive may have moved it since.
+    pub recorded_source: PathBuf,
+}
+
+/// What is built with it stays valid when an archive moves it.
+impl Hash for Rust {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.probed.version, &self.recorded_source).hash(state);
+    }
+}
+
+/// The compiler to use. Which LLVM it needs is known before it is installed.
+pub enum Choice {
+    Present(Rust),
+    Debians { llvm_major: u32 },
+}
+
+impl Choice {
+    pub fn make(cache: &Cache) -> Result<Choice> {
+        if let Some(rustc) = env::var_os("BSAN_RUSTC") {
+            let ask = Command::new(&rustc).args(["--print", "sysroot"]).read();
+            let rust = ask.and_then(|sysroot| Rust::examine(cache, Path::new(&sysroot)));
+            let why = || format!("BSAN_RUSTC ({}) is unsuitable", rustc.display());
+            return rust.map(Choice::Present).with_context(why);
+        }
+        let mut refusals = String::new();
+        if cache.existing("debian", debian::RELEASE).is_none() {
+            for sysroot in users_sysroots() {
+                match Rust::examine(cache, &sysroot) {
+                    Ok(rust) => return Ok(Choice::Present(rust)),
+                    Err(why) => refusals += &format!("\n  {}: {why}", sysroot.display()),
+                }
+            }
+        }
+        let chosen = || {
+            if cache.existing("debian", debian::RELEASE).is_none() {
+                apt::mirrors()?;
+            }
+            let folder = cache.entry("debian", debian::RELEASE, |folder| {
+                let major = debian::llvm_of_rust(folder)?;
+                ensure!(
+                    probe::LLVM_MAJORS.contains(&major),
+                    "Debian's rustc now uses LLVM {major}"
+                );
+                Ok(fs::write(folder.join("llvm"), major.to_string())?)
+            })?;
+            anyhow::Ok(fs::read_to_string(folder.join("llvm"))?.parse()?)
+        };
+        Ok(Choice::Debians { llvm_major: chosen().with_context(|| advice() + &refusals)? })
+    }
+
+    pub fn llvm_major(&self) -> u32 {
+        match self {
+            Choice::Present(rust) => rust.probed.llvm_major,
+            Choice::Debians { llvm_major } => *llvm_major,
+        }
+    }
+
+    pub fn install(&self, cache: &Cache, llvm_libraries: &Path) -> Result<Rust> {
+        if let Choice::Present(rust) = self {
+            return Ok(rust.clone());
+        }
+        // The installed compiler holds these paths.
+        let key = key::of(&(debian::RELEASE, debian::ALLOCATOR, llvm_libraries, &cache.root));
+        let installed = cache.entry("compiler", &key, |root| {
+            debian::install_rust(root, llvm_libraries)?;
+            probe::run(|| tool(&root.join("usr"), "rustc")).map(drop)
+        });
+        Rust::examine(cache, &installed.with_context(advice)?.join("usr"))
+    }
+}
+
+fn advice() -> String {
+    let command = format!("rustup {}", RUSTUP_INSTALL.join(" "));
+    let how = match host::on_path("rustup") {
+        Some(_) => format!("Run `cargo bsan setup --install`, which runs `{command}`"),
+        None => format!(
+            "Install rustup and run `{command}`, or set BSAN_RUSTC to a Rust 1.99 or later that has \
+             rust-src. A toolchain archive of bsan needs neither"
+        ),
+    };
+    format!("no suitable rustc was found, and none could be installed. {how}")
+}
+
+/// `cargo bsan setup --install`.
+pub fn install_with_rustup() -> Result<()> {
+    host::on_path("rustup").context("`--install` needs rustup")?;
+    Command::new("rustup").args(RUSTUP_INSTALL).arg("--no-self-update").run()
 }
 
 impl Rust {
-    pub fn find_or_install(cache: &Cache, llvm_libraries: &Path) -> Result<Rust> {
-        if let Some(rustc) = env::var_os("BSAN_RUSTC") {
-            let ask = Command::new(&rustc).args(["--print", "sysroot"]).read();
-            return ask
-                .and_then(|sysroot| Rust::examine(cache, Path::new(&sysroot)))
-                .with_context(|| format!("BSAN_RUSTC ({}) is unsuitable", rustc.display()));
-        }
-        // The installed compiler holds these paths.
-        let key = key::of(&(RELEASE, ALLOCATOR, llvm_libraries, &cache.root));
-        if cache.existing("compiler", &key).is_none()
-            && let Some(found) =
-                users_sysroots().iter().find_map(|it| Rust::examine(cache, it).ok())
-        {
-            return Ok(found);
-        }
-        let installed = cache.entry("compiler", &key, |root| {
-            install(root, llvm_libraries)?;
-            probe(&root.join("usr")).map(drop)
-        });
-        let root = installed.with_context(|| {
-            format!(
-                "no suitable rustc was found, and none could be installed. Install Rust 1.99 or \
-                 later, built on LLVM {}, with the rust-src component; if rustup does not manage \
-                 it, set BSAN_RUSTC to its rustc",
-                llvm::MAJOR
-            )
-        })?;
-        Rust::examine(cache, &root.join("usr"))
-    }
-
     /// Probes a compiler, unless this very file has passed before.
     pub fn examine(cache: &Cache, sysroot: &Path) -> Result<Rust> {
         let about = fs::metadata(sysroot.join("bin/rustc"))?;
         let modified = about.modified()?.duration_since(SystemTime::UNIX_EPOCH)?;
-        let key = key::of(&(sysroot, about.len(), modified, RETAG, llvm::MAJOR));
-        let version = match cache.existing("probe", &key) {
-            Some(folder) => fs::read_to_string(folder.join("version"))?,
+        let key = key::of(&(sysroot, about.len(), modified, probe::key()));
+        let probed = match cache.existing("probe", &key) {
+            Some(folder) => serde_json::from_slice(&fs::read(folder.join("probed.json"))?)?,
             None => {
-                let version = probe(sysroot)?;
+                let probed = probe::run(|| tool(sysroot, "rustc"))?;
+                let text = serde_json::to_string(&probed)?;
                 if !cache.frozen {
                     cache
-                        .entry("probe", &key, |to| Ok(fs::write(to.join("version"), &version)?))?;
+                        .entry("probe", &key, |to| Ok(fs::write(to.join("probed.json"), text)?))?;
                 }
-                version
+                probed
             }
         };
         let library = library_source(sysroot);
-        let has_source = library.join("std/Cargo.toml").exists();
-        ensure!(has_source, "{} is missing; install the rust-src component", library.display());
-        Ok(Rust { sysroot: sysroot.into(), version })
+        ensure!(
+            library.join("std/Cargo.toml").exists(),
+            "it lacks the standard library's source; `rustup component add rust-src --toolchain {}` adds that",
+            sysroot.file_name().unwrap_or_default().display()
+        );
+        Ok(Rust { sysroot: sysroot.into(), probed, recorded_source: library })
     }
 
     pub fn rustc(&self) -> Command {
@@ -101,8 +156,20 @@ impl Rust {
         self.sysroot.join("lib/rustlib").join(TARGET).join("lib")
     }
 
+    /// The copy of lld that rustup's compilers bring.
+    pub fn own_linker(&self) -> Option<PathBuf> {
+        Some(self.libraries().with_file_name("bin/gcc-ld/ld.lld")).filter(|path| path.is_file())
+    }
+
     pub fn release(&self) -> &str {
-        self.version.split(" (").next().unwrap_or_default()
+        self.probed
+            .version
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .split(" (")
+            .next()
+            .unwrap_or_default()
     }
 }
 
@@ -117,7 +184,7 @@ fn tool(sysroot: &Path, name: &str) -> Command {
 }
 
 /// The toolchains that the user has: rustup's, or else the one on the path.
-pub fn users_sysroots() -> Vec<PathBuf> {
+fn users_sysroots() -> Vec<PathBuf> {
     if host::on_path("rustup").is_none() {
         let sysroot = Command::new("rustc").args(["--print", "sysroot"]).read();
         return sysroot.into_iter().map(PathBuf::from).collect();
@@ -126,63 +193,12 @@ pub fn users_sysroots() -> Vec<PathBuf> {
     let path = |line: &str| line.find('/').map(|start| PathBuf::from(&line[start..]));
     let list = list.unwrap_or_default();
     // The toolchain `bsan` is this program.
-    list.lines().filter(|line| !line.starts_with("bsan ")).filter_map(path).collect()
-}
-
-/// Returns the compiler's version if it suits the plugin, or else says why it does not.
-fn probe(sysroot: &Path) -> Result<String> {
-    let version = tool(sysroot, "rustc").arg("-vV").read()?;
-    let field = |name| version.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("none");
-    let (host, llvm) = (field("host: "), field("LLVM version: "));
-    ensure!(host == TARGET, "it runs on {host}, and bsan checks only {TARGET}");
-    ensure!(
-        llvm.split('.').next() == Some(llvm::MAJOR),
-        "it uses LLVM {llvm}, not {}",
-        llvm::MAJOR
-    );
-
-    let scratch = tempfile::tempdir()?;
-    fs::write(scratch.path().join("probe.rs"), "#[no_mangle] pub fn set(x: &mut u8) { *x = 1 }")?;
-    let mut rustc = tool(sysroot, "rustc");
-    rustc.current_dir(&scratch).args(["probe.rs", "--crate-type=lib", "--emit=llvm-ir=-"]);
-    // The plugin is not built yet.
-    let flags = crate::flags::RUSTC.iter().filter(|flag| !flag.starts_with("-Cpasses="));
-    let code = rustc.args(flags).read().context("it cannot emit retags")?;
-    ensure!(code.contains(RETAG), "its retags are not of the form that Rust 1.99 introduced");
-    Ok(version)
-}
-
-/// Unpacks Debian's compiler into `root`, with the newer C and C++ libraries that it needs.
-fn install(root: &Path, llvm_libraries: &Path) -> Result<()> {
-    progress("Installing", format_args!("a Rust compiler into {}", root.display()));
-    let backports = format!("{RELEASE}-backports");
-    let apt = Apt::for_suites(root, &[RELEASE, &backports])?;
-    let backported = |name: &str| format!("{name}/{backports}");
-    // The name of the package with the compiler's libraries holds its version.
-    let libraries = apt.dependency(&backported("libstd-rust-dev"), "libstd-rust-")?;
-    apt.unpack(&["rustc", "libstd-rust-dev", "rust-src", &libraries].map(backported), root)?;
-    let system = root.join("system");
-    apt.unpack(
-        &["libc6", "libstdc++6", ALLOCATOR.0].map(|name| format!("{name}/{RELEASE}")),
-        &system,
-    )?;
-    apt.unpack(&[format!("patchelf/{RELEASE}")], &system)?;
-
-    let system_libraries = system.join(LIBRARIES);
-    let loader = system_libraries.join("ld-linux-x86-64.so.2");
-    let search = env::join_paths([&system_libraries, &root.join(LIBRARIES), llvm_libraries])?;
-    for name in ["rustc", "rustdoc"] {
-        let patch = |changes: &[&OsStr]| {
-            // That patchelf needs the newer libraries too.
-            let mut patchelf = Command::new(&loader);
-            patchelf.arg("--library-path").arg(&system_libraries);
-            patchelf.arg(system.join("usr/bin/patchelf")).args(changes);
-            patchelf.arg(root.join("usr/bin").join(name)).read()
-        };
-        patch(&["--set-interpreter".as_ref(), loader.as_ref()])?;
-        // Unlike a RUNPATH, an RPATH also serves the libraries that the program loads.
-        patch(&["--force-rpath".as_ref(), "--set-rpath".as_ref(), &search])?;
-        patch(&["--add-needed".as_ref(), ALLOCATOR.1.as_ref()])?;
-    }
-    Ok(())
+    let others = list.lines().filter(|line| !line.starts_with("bsan "));
+    let mut sysroots: Vec<_> = others.filter_map(path).collect();
+    // The release that was tried comes before `stable` and `nightly`, which move.
+    let is_tried = |it: &PathBuf| {
+        it.file_name().is_some_and(|name| name.to_string_lossy().starts_with(RUSTUP_INSTALL[2]))
+    };
+    sysroots.sort_by_key(|sysroot| !is_tried(sysroot));
+    sysroots
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
@@ -29,7 +30,7 @@ impl Part {
     pub fn build(
         &self,
         cache: &Cache,
-        environment: &[(&str, PathBuf)],
+        configure: impl FnOnce(&mut Command),
         product: &str,
         to: &Path,
     ) -> Result<()> {
@@ -40,7 +41,8 @@ impl Part {
         cargo.args(["--profile", self.profile, "--package", self.package]);
         // Another job of the set-up may be writing to the same terminal.
         cargo.env("CARGO_TERM_PROGRESS_WHEN", "never");
-        cargo.envs(environment.iter().cloned()).run()?;
+        configure(&mut cargo);
+        cargo.run()?;
         let product = workspace.join("target").join(TARGET).join(self.profile).join(product);
         fs::copy(&product, to).with_context(|| format!("cannot copy {}", product.display()))?;
         Ok(())

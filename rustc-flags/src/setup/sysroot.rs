@@ -108,6 +108,10 @@ pub fn compile_crate(args: Vec<OsString>) -> Result<ExitCode> {
     let mut rustc = rust.rustc();
     if args.has("--target") && !args.has("--print") {
         adapt(&mut args);
+        let (source, recorded) = (rust.library_source(), &rust.recorded_source);
+        if source != *recorded {
+            args.push(format!("--remap-path-prefix={}={}", source.display(), recorded.display()));
+        }
         plugin.configure_rustc(&mut rustc, None)?;
         rustc.env_remove(Plugin::LOCALS);
         if args.last("--crate-name").is_some_and(|name| FOR_SYMBOLISER.contains(&name)) {

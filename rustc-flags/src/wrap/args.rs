@@ -112,7 +112,7 @@ impl Args {
         // They may be too long for a command line.
         let mut file = tempfile::NamedTempFile::new()?;
         file.write_all(self.list.join("\n").as_bytes())?;
-        compiler.arg(super::joined("@", file.path())).wait()
+        compiler.arg(crate::process::joined("@", file.path())).wait()
     }
 }
 
@@ -158,7 +158,7 @@ mod tests {
     fn argument_files_are_expanded() {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(b"--sysroot\r\n/a b\r\n").unwrap();
-        let args = Args::parse(vec![crate::wrap::joined("@", file.path())]).unwrap();
+        let args = Args::parse(vec![crate::process::joined("@", file.path())]).unwrap();
         assert_eq!(args.last("--sysroot"), Some("/a b"));
     }
 }

@@ -7,10 +7,9 @@ use std::{env, fs};
 
 use anyhow::{Result, ensure};
 
-use super::joined;
 use crate::flags;
 use crate::kit::{Kit, Plugin, role};
-use crate::process::Run;
+use crate::process::{Run, joined};
 use crate::setup::runtime::{Linked, NEEDS_SHARED_LIBC};
 
 #[derive(Clone, Copy)]
@@ -47,7 +46,7 @@ pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCod
         return host_compiler(language).args(args).replace_process();
     }
     let job = Job::of(&args);
-    let mut clang = Command::new(kit.llvm.tool(language.pick("clang", "clang++")));
+    let mut clang = kit.llvm.clang(language.pick("clang", "clang++"))?;
     kit.plugin.configure(&mut clang);
     Plugin::choose_effort(&mut clang, job.optimised);
 
@@ -58,14 +57,14 @@ pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCod
     }
     if let Some(linked) = job.linked() {
         ensure!(!job.is_static, "{NEEDS_SHARED_LIBC}; remove -static");
-        before.push("-fuse-ld=lld".into());
+        before.extend([joined("-B", kit.linker_folder()), "-fuse-ld=lld".into()]);
         before.extend(kit.link_args(linked));
     }
     let mut after = vec!["-isystem".into(), kit.root.join("include").into()];
     after.extend(crate::fuzz::clang_flags(job.linked() == Some(Linked::Executable)));
     if job.has_source || !job.has_input {
         after.extend(flags::CLANG.iter().map(OsString::from));
-        after.push(joined("-fpass-plugin=", &kit.plugin.path));
+        after.push(joined("-fpass-plugin=", &kit.clang_plugin));
         if !job.optimised {
             // Level 0 has no lifetime markers, and forbids the optimiser to touch the checks.
             after.push(joined("-O", flags::LOWEST_OPT_LEVEL));

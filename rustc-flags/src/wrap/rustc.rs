@@ -94,7 +94,7 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
             args.push(format!("-Zpre-link-arg={}", arg.display()));
         }
         if !args.has("-Clinker") && !args.as_slice().iter().any(|arg| arg.contains("-fuse-ld=")) {
-            args.push(format!("-Clink-arg=-B{}", kit.root.join("linker").display()));
+            args.push(format!("-Clink-arg=-B{}", kit.linker_folder().display()));
             args.push("-Clink-arg=-fuse-ld=lld");
         }
     }

@@ -133,7 +133,7 @@ impl<'a> Parser<'a> {
         for (value, block) in cases {
             let mut arm = Run::new(base);
             let end = self.extend(&mut arm, block.instructions().next()?, false);
-            let rejoins = end.is(Opcode::LLVMBr) && end.block().successors().eq([join]);
+            let rejoins = end.is_branch() && end.block().successors().eq([join]);
             if !rejoins || arm.retags == 0 || block.branches_here().count() != 1 {
                 return None;
             }
