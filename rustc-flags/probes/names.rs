@@ -39,8 +39,8 @@ thread_local!(static COUNT: Cell<u8> = const { Cell::new(0) });
 pub fn calls(first: u8, span: std::ops::Range<*const u8>) -> Box<dyn Future<Output = usize>> {
     COUNT.with(|count| count.set(first));
     let mut bytes = vec![0u8; first.into()];
-    bytes.push(first);
-    // SAFETY: it is compiled, and never run.
+    // SAFETY: these are compiled, and never run.
+    unsafe { std::alloc::realloc(bytes.as_mut_ptr(), std::alloc::Layout::new::<u8>(), 2) };
     let distance = unsafe { span.end.offset_from_unsigned(span.start) };
     Box::new(async move { distance })
 }

@@ -82,7 +82,8 @@ fn check_retags(code: &str) -> Result<()> {
     for (function, size, flags) in ARGUMENTS {
         let body = code.split_once(&format!(" @{function}(")).map_or("", |(_, rest)| rest);
         let mut lines = body.lines().take_while(|line| *line != "}");
-        let retag = lines.find(|line| line.contains(rustc::RETAG_IN_REGISTER)).unwrap_or_default();
+        let names = [rustc::RETAG_IN_REGISTER, rustc::RETAG_IN_MEMORY];
+        let retag = lines.find(|line| names.iter().any(|it| line.contains(it))).unwrap_or_default();
         let arguments = format!(", i64 {size}, i8 {}, ptr ", flags | RetagInfo::PROTECTED);
         let (_, rest) = retag.split_once(&arguments).with_context(|| {
             format!("it does not protect the argument of `{function}` as Rust 1.99 does")

@@ -15,6 +15,7 @@ mod incremental;
 mod install;
 mod process_state;
 mod project;
+mod routes;
 mod rustup;
 mod setup;
 mod test_runs;

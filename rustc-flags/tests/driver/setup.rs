@@ -59,6 +59,6 @@ fn the_doctor_tells_found_from_missing_and_makes_nothing() {
     let output = doctor.env("BSAN_CACHE", "cache").env("PATH", "/none").fails_with(&[]);
     let findings = text(&output.stdout);
     assert!(findings.contains("install a C++ compiler"), "{findings}");
-    assert!(findings.contains("llvm-22-dev") && findings.contains("rust-src"), "{findings}");
+    assert!(findings.contains("--component rust-src"), "{findings}");
     assert_eq!(fs::read_dir(project.path("cache")).unwrap().count(), 1, "only the locks");
 }

@@ -365,7 +365,9 @@ impl Machine<'_> {
                 self.memory.lend(holder.held);
                 self.memory.doubt_dead_blocks();
             }
-            Binding::Handle(_) | Binding::Counter(_) => {}
+            // An integer gives its block away just as a pointer does.
+            Binding::Handle(_) => self.memory.doubt_dead_blocks(),
+            Binding::Counter(_) => {}
         }
     }
 
