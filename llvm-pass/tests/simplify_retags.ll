@@ -201,6 +201,6 @@ define void @release_may_strike_beside_it(ptr %p, ptr %other) {
 !llvm.dbg.cu = !{!4}
 !0 = !{i32 2, !"Debug Info Version", i32 3}
 !1 = !DIFile(filename: "user.rs", directory: "/project")
-!2 = distinct !DISubprogram(name: "user", file: !1, unit: !4, spFlags: DISPFlagDefinition)
+!2 = distinct !DISubprogram(name: "user", file: !1, type: !DISubroutineType(types: !{}), unit: !4, spFlags: DISPFlagDefinition)
 !3 = !DILocation(line: 1, scope: !2)
 !4 = distinct !DICompileUnit(language: DW_LANG_Rust, file: !1)
