@@ -21,7 +21,9 @@ pub fn run(mode: Mode, wants_self_test: bool) -> Result<ExitCode> {
     show("found", "cache", cache.root.display());
     let path = |path: &PathBuf| path.display().to_string();
     findings.require("cargo", host::cargo_program(), path);
-    for needed in [host::CC, host::CXX] {
+    // The C++ compiler builds the plugin, which an archive has already.
+    let for_plugin = host::ARCHIVED_CARGO.get().is_none().then_some(host::CXX);
+    for needed in [host::CC].into_iter().chain(for_plugin) {
         findings.require(needed.0, needed.find(), path);
     }
 
