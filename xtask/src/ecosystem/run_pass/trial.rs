@@ -13,6 +13,7 @@ use crate::ecosystem::harness::{Verdict, report_in};
 
 /// A program that only waits is stopped after this many times its limit, by the clock.
 const PATIENCE: u32 = 3;
+const LEAST_SECONDS_TO_BUILD: u64 = 30;
 /// The exit code of `timeout` when the time is up.
 const TIMED_OUT: i32 = 124;
 
@@ -33,10 +34,16 @@ impl Trial<'_> {
         rustc.current_dir(self.sources).env("RUSTC_BOOTSTRAP", "1").arg(&program.name);
         rustc.args(["--cap-lints=allow", "--edition", &program.edition, "-o"]).arg(&executable);
         // Copying debug information is a fifth of the cost, and a report keeps its lines without it.
+        let seconds = self.limit.as_secs().max(LEAST_SECONDS_TO_BUILD);
+        // SAFETY: `setrlimit` may be called between `fork` and `exec`.
+        unsafe { rustc.pre_exec(move || limit_resources(seconds)) };
         let built =
             rustc.arg("-Clink-arg=-Wl,--strip-debug").output().context("cannot start rustc")?;
         if !built.status.success() {
-            return Ok((Verdict::NotBuilt, String::from_utf8_lossy(&built.stderr).into_owned()));
+            // A wrapper passes its compiler's signal on as a shell would.
+            let is_over = built.status.code() == Some(128 + libc::SIGXCPU);
+            let verdict = if is_over { Verdict::OverLimit } else { Verdict::NotBuilt };
+            return Ok((verdict, String::from_utf8_lossy(&built.stderr).into_owned()));
         }
 
         // `timeout` gives the program a process group, which it stops as a whole.
