@@ -127,7 +127,8 @@ impl Copy {
         run(Command::new("cp").arg("--archive").arg(from).arg(&to))?;
         let description = to.join("kit.json");
         let mut kit: Value = serde_json::from_slice(&fs::read(&description)?)?;
-        for (field, path) in [("/root", &*to), ("/plugin/path", plugin)] {
+        for (field, path) in [("/root", &*to), ("/plugin/path", plugin), ("/clang_plugin", plugin)]
+        {
             *kit.pointer_mut(field).with_context(|| format!("kit.json has no {field}"))? =
                 serde_json::to_value(path)?;
         }
