@@ -117,6 +117,9 @@ fn debug(kit: &Kit, args: Vec<OsString>) -> Result<ExitCode> {
     let mut options = OsString::from("stop_at=report ");
     options.extend(std::env::var_os("BSAN_OPTIONS"));
     let mut gdb = Command::new("gdb");
+    // An archive has moved the standard library's source.
+    let (recorded, source) = (&kit.rust.recorded_source, kit.rust.library_source());
+    gdb.arg("-iex").arg(format!("set substitute-path {recorded:?} {source:?}"));
     gdb.env("BSAN_OPTIONS", options).arg("-ix").arg(kit.gdb_script()).args(args).replace_process()
 }
 

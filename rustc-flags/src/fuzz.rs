@@ -32,7 +32,7 @@ Usage: cargo bsan fuzz [run] TARGET [CORPUS or INPUT...] [OPTIONS] [-- LIBFUZZER
 
 Other options, such as --features, go to cargo.";
 
-const VARIABLE: &str = "BSAN_FUZZING";
+pub const VARIABLE: &str = "BSAN_FUZZING";
 
 /// They switch on the coverage pass in the plugin's pipeline.
 const COVERAGE: [&str; 4] = [

@@ -35,6 +35,12 @@ const CRATE_WITH_C: [(&str, &str); 6] = [
     (
         "build.rs",
         r#"fn main() {
+            // As bindgen would. The archive's libclang needs Debian 12's libraries or newer.
+            unsafe extern "C" { fn dlopen(path: *const std::ffi::c_char, flags: i32) -> usize; }
+            let library = std::ffi::CString::new(std::env::var("LIBCLANG_PATH").unwrap()).unwrap();
+            assert_ne!(unsafe { dlopen(library.as_ptr(), 2) }, 0);
+            let mut clang = std::process::Command::new(std::env::var("CLANG_PATH").unwrap());
+            assert!(clang.args(["-fsyntax-only", "fill.c"]).status().unwrap().success());
             let out = std::env::var("OUT_DIR").unwrap();
             let script = "cd \"$0\" && $CC -c \"$CARGO_MANIFEST_DIR/fill.c\" && ar rc libfill.a fill.o";
             assert!(std::process::Command::new("sh").args(["-c", script, &out]).status().unwrap().success());

@@ -14,7 +14,6 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::debian::LOADER;
-use super::host;
 use super::llvm::Llvm;
 use super::rust::Rust;
 use crate::process::Run;
@@ -66,9 +65,9 @@ impl Archive {
         self.rust.sysroot.join("bin/cargo")
     }
 
-    /// The search path for a machine with no Rust of its own.
+    /// The search path with its cargo first, unless a cargo has started this program.
     pub fn path_with_cargo(&self) -> Result<Option<OsString>> {
-        if env::var_os("CARGO").is_some() || host::on_path("cargo").is_some() {
+        if env::var_os("CARGO").is_some() {
             return Ok(None);
         }
         let search = env::var_os("PATH").unwrap_or_default();
@@ -85,13 +84,13 @@ impl Archive {
         let followed = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
         let mut links = std::iter::successors(Some(started_as), followed);
         let link = links.find(|link| real(link).exists())?;
+        // Clang must find its headers from its link, and start itself again through that.
+        let is_clang = link.file_name()?.as_bytes().starts_with(b"clang");
+        let is_driver =
+            is_clang && !args.first().is_some_and(|it| it.as_bytes().starts_with(b"-cc1"));
         Some(self.loader().and_then(|mut loader| {
-            loader
-                .arg("--argv0")
-                .arg(std::path::absolute(&link)?)
-                .arg(real(&link))
-                .args(args)
-                .replace_process()
+            loader.arg("--argv0").arg(std::path::absolute(&link)?).arg(real(&link));
+            loader.args(is_driver.then_some("-no-canonical-prefixes")).args(args).replace_process()
         }))
     }
 

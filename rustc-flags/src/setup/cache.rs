@@ -75,6 +75,11 @@ impl Cache {
         Some(folder)
     }
 
+    pub fn has_any(&self, kind: &str) -> bool {
+        let mut entries = fs::read_dir(self.root.join(kind)).into_iter().flatten().flatten();
+        entries.any(|entry| entry.path().join(MARKER).exists())
+    }
+
     /// An entry's folder, filled by `make` unless it is whole already.
     pub fn entry(
         &self,

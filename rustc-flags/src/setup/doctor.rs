@@ -113,7 +113,9 @@ impl Findings {
         let release = kit.rust.release();
         if wants_self_test {
             self.require("self-test", self_test::run(kit), |count| format!("{count} cases passed"));
-        } else if self_test::is_needed(&kit.rust) {
+        } else if setup.mode.nop {
+            return;
+        } else if !kit.rust.is_tried() {
             let passed = self_test::require(&setup.cache, kit);
             self.made_by_setup("self-test", passed, |()| {
                 format!("{release} is new, and has passed")

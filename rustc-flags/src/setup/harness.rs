@@ -47,8 +47,12 @@ pub fn build(
         rustc.env_remove(Plugin::LOCALS);
         let errors = fs::File::create(folder.join("errors.txt"))?;
         let status = args.run(rustc.current_dir(folder).stderr(errors))?;
-        // Being killed says nothing of the compiler, and must not be remembered.
-        ensure!(matches!(status.code(), Some(0 | 1)), "rustc failed ({status})");
+        // Only an error in the code says something of the compiler, and may be remembered.
+        let errors = fs::read_to_string(folder.join("errors.txt"))?;
+        ensure!(
+            status.success() || errors.contains("error[E"),
+            "rustc failed ({status}):\n{errors}"
+        );
         Ok(())
     })?;
     Ok(Some(folder.join(LIBRARY)).filter(|library| library.exists()))

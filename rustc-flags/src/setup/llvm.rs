@@ -82,6 +82,11 @@ impl Llvm {
         })
     }
 
+    /// Whether `BSAN_LLVM` leaves room for a compiler of this version.
+    pub fn may_be_of(major: u32) -> bool {
+        env::var_os("BSAN_LLVM").is_none_or(|prefix| Llvm::at(prefix.as_ref(), major).is_ok())
+    }
+
     fn at(prefix: &Path, major: u32) -> Result<Llvm> {
         let header = prefix.join("include/llvm/Config/llvm-config.h");
         let read = |path: &Path| fs::read_to_string(path);
@@ -151,10 +156,11 @@ impl Llvm {
         let known = Command::new("/sbin/ldconfig").arg("-p").read().unwrap_or_default();
         let has_one =
             known.split_whitespace().any(is_libclang) || host::on_path("llvm-config").is_some();
-        // That of a later Debian needs that release's C library, which a build script does not have.
-        let is_foreign =
-            self.libraries.ancestors().nth(3).is_some_and(|it| it.join(debian::SYSTEM).exists());
-        (!has_one && !is_foreign).then_some(own)
+        // It may need newer libraries than a build script has.
+        let loads = || {
+            Command::new(Path::new("/lib64").join(debian::LOADER)).arg("--list").arg(&own).read()
+        };
+        (!has_one && loads().is_ok()).then_some(own)
     }
 }
 

@@ -141,11 +141,10 @@ impl Setup {
     }
 
     pub fn kit_with(&self, settings: Settings) -> Result<Kit> {
-        let is_untried = |kit: &Kit| self_test::is_needed(&kit.rust);
         let is_plain = settings == Settings::default();
         let kit = self.untested_kit(settings)?;
         // Suppressions and scopes would let its faulty cases pass.
-        if is_untried(&kit) && !self.mode.nop {
+        if !kit.rust.is_tried() && !self.mode.nop {
             let plain = (!is_plain).then(|| self.untested_kit(Settings::default())).transpose()?;
             self_test::require(&self.cache, plain.as_ref().unwrap_or(&kit))?;
         }

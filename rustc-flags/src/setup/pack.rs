@@ -43,6 +43,11 @@ pub fn run(top: &Path) -> Result<()> {
     copy_llvm(&kit.llvm, &top.join(&llvm_prefix), &top.join("llvm").join(LIBRARIES))?;
     let glibc = copy_system(&rust_root.join(debian::SYSTEM), top, &kit.llvm)?;
     copy_borrowed_libraries(&kit, top)?;
+    // A build script loads libclang without the archive's loader.
+    for file in debian::shared_libraries(&top.join("llvm").join(LIBRARIES))? {
+        let mut patchelf = debian::patchelf(&rust_root.join(debian::SYSTEM));
+        patchelf.args(["--set-rpath", "$ORIGIN"]).arg(file).read()?;
+    }
     for root in [rust_root, &rust_root.join(debian::SYSTEM), llvm_root] {
         copy_licences(&root.join("usr/share/doc"), None, top)?;
     }
@@ -54,8 +59,6 @@ pub fn run(top: &Path) -> Result<()> {
     let llvm = Llvm {
         prefix: llvm_prefix,
         libraries: Path::new("llvm").join(LIBRARIES),
-        // It must find its headers from its link, and start itself again through that.
-        clang_flags: vec!["-no-canonical-prefixes".into()],
         ..kit.llvm.clone()
     };
     let libraries = vec!["lib".into(), Path::new("rust").join(LIBRARIES), llvm.libraries.clone()];
@@ -98,9 +101,11 @@ fn link_to_driver(link: &Path, top: &Path) -> Result<()> {
 
 fn copy_rust(root: &Path, top: &Path) -> Result<()> {
     let to = top.join("rust/usr");
-    for folder in ["lib", "src"] {
-        copy(&root.join("usr").join(folder), &to.join(folder))?;
-    }
+    copy(&root.join("usr/lib"), &to.join("lib"))?;
+    // The package also has the compiler's own source.
+    let (root, link) = (root.canonicalize()?, root.join("usr/lib/rustlib/src/rust/library"));
+    let library = link.canonicalize()?;
+    copy(&library, &top.join("rust").join(library.strip_prefix(&root)?))?;
     for name in ["rustc", "rustdoc"] {
         let link = to.join("bin").join(name);
         copy(&root.join("usr/bin").join(name), &archive::real(&link))?;
@@ -161,7 +166,7 @@ fn copy_borrowed_libraries(kit: &Kit, top: &Path) -> Result<()> {
         if name == "libgcc_s.so.1" || folders.iter().any(|it| top.join(it).join(name).exists()) {
             continue;
         }
-        copy(&file.canonicalize()?, &top.join("lib").join(name))?;
+        copy(&file.canonicalize()?, &top.join(&folders[2]).join(name))?;
         let owner =
             Command::new("dpkg").arg("--search").arg(format!("*/{}", name.display())).read()?;
         copy_licences(Path::new("/usr/share/doc"), owner.split(':').next(), top)?;

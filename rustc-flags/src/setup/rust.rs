@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
+use super::llvm::Llvm;
 use super::probe::{self, Probed};
 use super::{apt, debian, host};
 use crate::process::Run;
@@ -18,6 +19,10 @@ use crate::{TARGET, key};
 /// The arguments with which rustup installs the release that bsan was made for.
 const RUSTUP_INSTALL: [&str; 7] =
     ["toolchain", "install", "1.99", "--profile", "minimal", "--component", "rust-src"];
+
+/// The newest release that bsan's own tests have passed with.
+pub const NEWEST_TRIED: (u32, u32) = (1, 99);
+const TRIED_LLVM: u32 = 22;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Rust {
@@ -48,14 +53,22 @@ impl Choice {
             let why = || format!("BSAN_RUSTC ({}) is unsuitable", rustc.display());
             return rust.map(Choice::Present).with_context(why);
         }
-        let mut refusals = String::new();
-        if cache.existing("debian", debian::RELEASE).is_none() {
-            for sysroot in users_sysroots() {
-                match Rust::examine(cache, &sysroot) {
-                    Ok(rust) => return Ok(Choice::Present(rust)),
-                    Err(why) => refusals += &format!("\n  {}: {why}", sysroot.display()),
-                }
+        let (mut refusals, mut suitable) = (String::new(), Vec::new());
+        // Once Debian's is installed it stays in use, and no other is examined.
+        for sysroot in if cache.has_any("compiler") { vec![] } else { users_sysroots() } {
+            match Rust::examine(cache, &sysroot) {
+                Ok(rust) => suitable.push(rust),
+                Err(why) => refusals += &format!("\n  {}: {why}", sysroot.display()),
             }
+        }
+        suitable.sort_by_key(|rust| {
+            (!Llvm::may_be_of(rust.probed.llvm_major), !rust.is_tried(), !rust.is_from_install())
+        });
+        // An untried one is taken only if it was asked for, or Debian's cannot be had.
+        let is_best =
+            |rust: &Rust| rust.is_tried() || rust.is_from_install() || apt::mirrors().is_err();
+        if let Some(rust) = suitable.into_iter().find(is_best) {
+            return Ok(Choice::Present(rust));
         }
         let chosen = || {
             if cache.existing("debian", debian::RELEASE).is_none() {
@@ -140,6 +153,17 @@ impl Rust {
         Ok(Rust { sysroot: sysroot.into(), probed, recorded_source: library })
     }
 
+    /// Whether bsan's own tests have passed with this release, on this LLVM.
+    pub fn is_tried(&self) -> bool {
+        is_tried(self.release()) && self.probed.llvm_major == TRIED_LLVM
+    }
+
+    fn is_from_install(&self) -> bool {
+        self.sysroot
+            .file_name()
+            .is_some_and(|it| it.to_string_lossy().starts_with(RUSTUP_INSTALL[2]))
+    }
+
     pub fn rustc(&self) -> Command {
         tool(&self.sysroot, "rustc")
     }
@@ -194,11 +218,26 @@ fn users_sysroots() -> Vec<PathBuf> {
     let list = list.unwrap_or_default();
     // The toolchain `bsan` is this program.
     let others = list.lines().filter(|line| !line.starts_with("bsan "));
-    let mut sysroots: Vec<_> = others.filter_map(path).collect();
-    // The release that was tried comes before `stable` and `nightly`, which move.
-    let is_tried = |it: &PathBuf| {
-        it.file_name().is_some_and(|name| name.to_string_lossy().starts_with(RUSTUP_INSTALL[2]))
-    };
-    sysroots.sort_by_key(|sysroot| !is_tried(sysroot));
-    sysroots
+    others.filter_map(path).collect()
+}
+
+fn is_tried(release: &str) -> bool {
+    let numbers: Vec<_> = release.trim_start_matches("rustc ").split('.').map(str::parse).collect();
+    // A beta or a nightly has a word after its last number.
+    matches!(numbers[..], [Ok(major), Ok(minor), Ok(_)] if (major, minor) <= NEWEST_TRIED)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_stable_release_that_was_tried_is_spared() {
+        assert!(is_tried("rustc 1.99.0") && is_tried("rustc 1.99.7"));
+        for release in
+            ["rustc 1.100.0", "rustc 2.0.0", "rustc 1.99.0-nightly", "rustc 1.99.0-beta.2", ""]
+        {
+            assert!(!is_tried(release), "{release}");
+        }
+    }
 }

@@ -6,25 +6,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::cache::Cache;
-use super::rust::Rust;
+use super::rust::NEWEST_TRIED;
 use crate::key;
 use crate::kit::{Kit, role};
 use crate::process::{Run, progress};
 
-/// The newest release that bsan's own tests have passed with.
-pub const NEWEST_TRIED: (u32, u32) = (1, 99);
-
 const PROGRAM: &str = include_str!("../../probes/self_test.rs");
-
-pub fn is_needed(rust: &Rust) -> bool {
-    !is_tried(rust.release())
-}
-
-fn is_tried(release: &str) -> bool {
-    let numbers: Vec<_> = release.trim_start_matches("rustc ").split('.').map(str::parse).collect();
-    // A beta or a nightly has a word after its last number.
-    matches!(numbers[..], [Ok(major), Ok(minor), Ok(_)] if (major, minor) <= NEWEST_TRIED)
-}
 
 /// Passes at once if this kit's parts have passed before.
 pub fn require(cache: &Cache, kit: &Kit) -> Result<()> {
@@ -46,6 +33,7 @@ pub fn run(kit: &Kit) -> Result<usize> {
         quoted.filter(|text| text.starts_with("faulty-") || text.starts_with("correct-")).collect();
     for level in ["-Copt-level=0", "-Copt-level=3"] {
         let mut rustc = Command::new(kit.tool(role::RUSTC));
+        rustc.env_remove(crate::fuzz::VARIABLE);
         rustc.current_dir(&scratch).args(["self_test.rs", "--edition=2024", level]).read()?;
         for case in &cases {
             let mut program = Command::new(scratch.path().join("self_test"));
@@ -64,19 +52,4 @@ pub fn run(kit: &Kit) -> Result<usize> {
         }
     }
     Ok(cases.len())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_stable_release_that_was_tried_is_spared() {
-        assert!(is_tried("rustc 1.99.0") && is_tried("rustc 1.99.7"));
-        for release in
-            ["rustc 1.100.0", "rustc 2.0.0", "rustc 1.99.0-nightly", "rustc 1.99.0-beta.2", ""]
-        {
-            assert!(!is_tried(release), "{release}");
-        }
-    }
 }
