@@ -6,6 +6,17 @@ use std::process::{Command, Output};
 use bsan_core::violation::{Action, Event, Place, Problem, Violation};
 use bsan_core::{options, report};
 
+// The wrapper would define it.
+std::arch::global_asm!(
+    ".pushsection .tbss.__bsan_thread, \"awT\", @nobits",
+    ".balign 16",
+    ".globl __bsan_thread",
+    "__bsan_thread:",
+    ".zero {size}",
+    ".popsection",
+    size = const size_of::<bsan_abi::Thread>(),
+);
+
 #[repr(C)]
 struct SiteWithFile(bsan_abi::Site, [u8; 10]);
 
