@@ -12,11 +12,11 @@ use anyhow::{Context, Result};
 use toml::{Table, Value};
 use walkdir::WalkDir;
 
-/// Each embedded package: its constant's name, its name, its folder and its profile.
-const PARTS: [(&str, &str, &str, &str); 3] = [
-    ("PLUGIN", "bsan-pass", "llvm-pass", "plugin"),
-    ("WRAPPER", "bsan-wrapper", "runtime-wrapper", "runtime"),
-    ("CORE", "bsan-core", "runtime-core", "runtime"),
+/// Each embedded package: its constant's name, its name, its folders and its profile.
+const PARTS: [(&str, &str, &[&str], &str); 3] = [
+    ("PLUGIN", "bsan-pass", &["abi", "llvm-pass"], "plugin"),
+    ("WRAPPER", "bsan-wrapper", &["abi", "runtime-wrapper"], "runtime"),
+    ("CORE", "bsan-core", &["abi", "runtime-report", "runtime-core"], "runtime"),
 ];
 
 /// Paths from the workspace's root, with their contents.
@@ -31,14 +31,17 @@ fn main() -> Result<()> {
     let lock: Table = lock_text.parse()?;
 
     let mut code = String::new();
-    for (constant, package, folder, profile) in PARTS {
-        let mut files = package_files(root, "abi")?;
-        files.extend(package_files(root, folder)?);
-        let versions = dependency_versions(&lock, package, &files)?;
+    for (constant, package, folders, profile) in PARTS {
+        let (mut files, mut versions) = (Files::new(), Vec::new());
+        for folder in folders {
+            let own = package_files(root, folder)?;
+            versions.extend(dependency_versions(&lock, &own[0].1)?);
+            files.extend(own);
+        }
         let key = key::of(&(&files, versions, workspace["profile"][profile].to_string()));
 
         let mut manifest = workspace.clone();
-        manifest["workspace"]["members"] = vec!["abi", folder].into();
+        manifest["workspace"]["members"] = folders.to_vec().into();
         manifest["workspace"].as_table_mut().context("no [workspace]")?.remove("default-members");
         // The others name packages that are not there, which cargo would warn of.
         manifest["profile"].as_table_mut().context("no [profile]")?.retain(|it, _| it == profile);
@@ -69,7 +72,7 @@ fn read(root: &Path, path: &str) -> Result<String> {
     fs::read_to_string(root.join(path)).with_context(|| format!("cannot read {path}"))
 }
 
-/// What a package is built from: not its tests, benchmarks or their dependencies.
+/// What a package is built from, its manifest first: not its tests, benchmarks or their dependencies.
 fn package_files(root: &Path, folder: &str) -> Result<Files> {
     watch(folder);
     let manifest_path = format!("{folder}/Cargo.toml");
@@ -94,15 +97,12 @@ fn package_files(root: &Path, folder: &str) -> Result<Files> {
 
 /// The locked versions of a package's direct dependencies. What the lock file says of indirect ones
 /// varies with the features that unrelated members of the workspace ask for.
-fn dependency_versions(lock: &Table, package: &str, files: &Files) -> Result<Vec<String>> {
-    let mut declared = Vec::new();
-    for (_, contents) in files.iter().filter(|(path, _)| path.ends_with("/Cargo.toml")) {
-        let manifest: Table = str::from_utf8(contents)?.parse()?;
-        for section in ["dependencies", "build-dependencies"] {
-            let table = manifest.get(section).and_then(Value::as_table);
-            declared.extend(table.into_iter().flat_map(Table::keys).cloned());
-        }
-    }
+fn dependency_versions(lock: &Table, manifest: &[u8]) -> Result<Vec<String>> {
+    let manifest: Table = str::from_utf8(manifest)?.parse()?;
+    let package = manifest["package"]["name"].as_str().context("a package has a name")?;
+    let sections = ["dependencies", "build-dependencies"].map(|section| manifest.get(section));
+    let declared: Vec<&String> =
+        sections.into_iter().flatten().filter_map(Value::as_table).flat_map(Table::keys).collect();
     let packages = lock["package"].as_array().context("Cargo.lock lists no packages")?;
     let find = |name: &str, version: Option<&str>| {
         let matches = |locked: &&Value| {
@@ -116,7 +116,7 @@ fn dependency_versions(lock: &Table, package: &str, files: &Files) -> Result<Vec
     for dependency in dependencies.into_iter().flatten().filter_map(Value::as_str) {
         let mut words = dependency.split(' ');
         let name = words.next().unwrap_or_default();
-        if declared.iter().any(|declared| declared == name) {
+        if declared.iter().any(|declared| *declared == name) {
             versions.push(format!("{name} {}", find(name, words.next())?["version"]));
         }
     }

@@ -100,7 +100,7 @@ impl Layout {
     pub fn new(ranges: Ranges, period: usize) -> Layout {
         let index = COUNT.fetch_add(1, Relaxed) as usize;
         let Some(page) = LAYOUTS.get(index / PAGE) else {
-            crate::limits::note_limit(crate::limits::Limit::Layouts);
+            bsan_report::limits::note_limit(bsan_report::limits::Limit::Layouts);
             return Self::ALL_CELL;
         };
         let map = std::array::from_fn(|index| mask_of(&ranges, period, index * WORD));

@@ -12,7 +12,7 @@ use crate::local::Local;
 use crate::lock::Lock;
 use crate::node::Id;
 use crate::tree::{self, Tree, state};
-use crate::violation::{Place, Storage};
+use bsan_report::violation::{Place, Storage};
 
 /// A block replaces one with the same start and owner, so an arena that is reset in silence does not
 /// fill the table. Borrows may coincide, and so have serial numbers, from 1.

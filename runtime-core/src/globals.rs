@@ -11,7 +11,7 @@ use crate::lock::{self, Lock};
 use crate::node::Id;
 use crate::published;
 use crate::tree::{self, Tree};
-use crate::violation::{Place, Storage};
+use bsan_report::violation::{Place, Storage};
 
 /// By address, so that every module that names a variable gets the same allocation.
 pub static GLOBALS: Lock<BTreeMap<usize, Provenance>> = Lock::new(BTreeMap::new());

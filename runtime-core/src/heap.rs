@@ -11,7 +11,7 @@ use crate::hosted;
 use crate::local::Local;
 use crate::node::{Id, flag};
 use crate::tree::{self, Tree, Verdict, fault, state};
-use crate::violation::{Place, Problem, Storage};
+use bsan_report::violation::{Place, Problem, Storage};
 
 fn listing(address: usize) -> &'static AtomicU32 {
     // SAFETY: the table is mapped before the core starts, and has an entry for every address.

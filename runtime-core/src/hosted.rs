@@ -6,20 +6,19 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use bsan_abi::entry::HOSTED_PADDING;
 
 use crate::lock::Lock;
-use crate::violation::{Allocation, Problem};
+pub use bsan_report::options::is_hosted as is_on;
+use bsan_report::violation::{Allocation, Problem};
 
 /// What the freed blocks may take up together.
 const QUARANTINE_BYTES: usize = 256 << 20;
 /// What the allocator and the records here spend on a block, roughly.
 const OVERHEAD: usize = 256;
-
-static IS_ON: AtomicBool = AtomicBool::new(false);
 
 /// Counts the changes to [`BLOCKS`].
 static EPOCH: AtomicUsize = AtomicUsize::new(0);
@@ -47,15 +46,11 @@ pub struct Recent {
     ranges: [Range<usize>; 4],
 }
 
-pub fn turn_on() {
-    // SAFETY: the name is a C string.
-    REALLOC.store(unsafe { libc::dlsym(libc::RTLD_NEXT, c"realloc".as_ptr()) }.addr(), Relaxed);
-    IS_ON.store(true, Relaxed);
-}
-
-#[inline(always)]
-pub fn is_on() -> bool {
-    IS_ON.load(Relaxed)
+pub fn start() {
+    if is_on() {
+        // SAFETY: the name is a C string.
+        REALLOC.store(unsafe { libc::dlsym(libc::RTLD_NEXT, c"realloc".as_ptr()) }.addr(), Relaxed);
+    }
 }
 
 /// The allocator's own `realloc`.
@@ -161,7 +156,7 @@ mod tests {
     use bsan_abi::entry::Family;
 
     use super::*;
-    use crate::violation::{Place, Storage};
+    use bsan_report::violation::{Place, Storage};
 
     fn block(start: usize, size: usize, ended: Option<Place>) -> Allocation {
         let (storage, made) = (Storage::Heap(Family::Unchecked), Place::default());

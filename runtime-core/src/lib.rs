@@ -1,34 +1,33 @@
-//! Tree Borrows, the collector and reports.
+//! Tree Borrows and the collector.
 
 mod allocator;
 mod cells;
 mod collector;
 mod declared;
-pub mod details;
 mod entry;
 mod globals;
 mod heap;
 mod hosted;
-mod limits;
 mod local;
 mod lock;
 mod memo;
 mod node;
-pub mod options;
 mod pool;
 mod published;
-pub mod report;
 mod stacks;
 mod stale;
 mod system;
 pub mod testing;
 mod tree;
-pub mod violation;
 pub mod watch;
 mod wildcard;
 
 #[inline(always)]
-fn end_allocation(tree: &tree::Tree, local: &mut local::Local, place: violation::Place) {
+fn end_allocation(
+    tree: &tree::Tree,
+    local: &mut local::Local,
+    place: bsan_report::violation::Place,
+) {
     use tree::state::{EXPOSED, HAS_PARTS, WATCHED};
     if tree.state().has(EXPOSED | HAS_PARTS | WATCHED) {
         if tree.state().has(HAS_PARTS) {

@@ -9,7 +9,7 @@ use hashbrown::HashTable;
 use crate::cells::Layout;
 use crate::node::{Id, flag};
 use crate::tree::{Loan, NewReference, Spell, Tree, UNCHECKED_WILDCARDS};
-use crate::violation::Place;
+use bsan_report::violation::Place;
 
 /// A full table keeps only what has been used since it was last full.
 const CAPACITY: usize = 224;

@@ -14,7 +14,7 @@ use bsan_abi::memory::NODE_SIZE;
 use bsan_abi::{NodeHeader, Provenance};
 
 use crate::lock::RawLock;
-use crate::violation::Place;
+use bsan_report::violation::Place;
 
 /// The low half of a node's provenance word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -58,7 +58,7 @@ fn refill() -> Id {
     }
     let start = END.load(Relaxed);
     let Some(end) = start.checked_add(BATCH * Provenance::STRIDE) else {
-        crate::report::internal_error(
+        bsan_report::internal_error(
             "the program holds more than 268 million blocks and references",
         );
     };

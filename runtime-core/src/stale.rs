@@ -19,8 +19,8 @@ use bsan_abi::memory::{CARD_SHIFT, ShadowSlot, card_of, shadow_of};
 use crate::lock::Lock;
 use crate::node::{Id, flag};
 use crate::tree::{self, Tree, state};
-use crate::violation::{Place, Problem, Storage};
 use crate::{heap, pool, published};
+use bsan_report::violation::{Place, Problem, Storage};
 
 /// After this many visits in all, each place in the source keeps the answer that it got last.
 const BUDGET: usize = 8 << 20;

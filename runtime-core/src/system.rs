@@ -1,5 +1,7 @@
 //! The core's own use of the C library.
 
+pub use bsan_report::unnoticed::{keeping_errno, unnoticed};
+
 /// Asks for fresh pages in one go, which is several times cheaper than a fault for each.
 pub fn populate(bytes: std::ops::Range<usize>) {
     // SAFETY: the advice changes no contents. A kernel that refuses it supplies the pages later.
@@ -22,31 +24,4 @@ pub fn sleep(time: std::time::Duration) {
             clobber_abi("C"),
         );
     }
-}
-
-unsafe extern "C" {
-    fn pthread_setcancelstate(state: i32, previous: *mut i32) -> i32;
-}
-
-/// For work that reads or writes files. The program's `errno` stays, and so does a pending
-/// cancellation, which such a call would otherwise act on.
-pub fn unnoticed<T>(action: impl FnOnce() -> T) -> T {
-    const PTHREAD_CANCEL_DISABLE: i32 = 1;
-    let mut state = 0;
-    // SAFETY: the state is valid, and there is room for the previous one.
-    unsafe { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut state) };
-    let result = keeping_errno(action);
-    // SAFETY: as above.
-    unsafe { pthread_setcancelstate(state, &mut state) };
-    result
-}
-
-#[inline(always)]
-pub fn keeping_errno<T>(action: impl FnOnce() -> T) -> T {
-    // SAFETY: it points to this thread's `errno`.
-    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-    let result = action();
-    // SAFETY: as above.
-    unsafe { *errno = saved };
-    result
 }

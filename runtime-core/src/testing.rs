@@ -12,7 +12,7 @@ use crate::local::Local;
 use crate::memo::{Memo, Renewed};
 use crate::node::{Id, flag};
 use crate::tree::{self, Loan, Mark, NewReference, SweepExtent, Tree, Verdict};
-use crate::violation::{Action, Place, Storage};
+use bsan_report::violation::{Action, Place, Storage};
 
 /// The address that offset zero stands for.
 const START: usize = 0x10_0000;

@@ -1,5 +1,5 @@
 //! What libtest captures of each test's output, kept where the runtime can save it when the program
-//! must start again. The runtime's side is `runtime-core/src/report/test_output.rs`.
+//! must start again. The runtime's side is `runtime-report/src/test_output.rs`.
 
 use std::collections::BTreeMap;
 use std::fs::File;

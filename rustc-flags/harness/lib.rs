@@ -3,7 +3,7 @@
 //! Tests first run *together*, exactly as libtest runs them, while the runtime is told which are
 //! running. After a violation or a crash the runtime starts the program again, and those that have
 //! not passed run *apart*, each in a process of its own. The runtime's side is
-//! `runtime-core/src/report/test_program.rs`.
+//! `runtime-report/src/test_program.rs`.
 
 #![feature(internal_output_capture, test, thread_spawn_hook)]
 

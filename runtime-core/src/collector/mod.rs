@@ -24,8 +24,9 @@ pub use threads::{THREADS, forget_other_threads, register, unregister};
 use crate::local::{Local, NODE_COST};
 use crate::lock::Lock;
 use crate::node::flag;
+use crate::pool;
 use crate::tree::{SweepExtent, Tree, state};
-use crate::{options, pool};
+use bsan_report::options;
 
 /// Visits between minor collections. Its nodes fit in a second-level cache.
 const NURSERY_VISITS: isize = 2048 * NODE_COST;

@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::limits::{Limit, note_limit};
-use crate::violation::Problem;
-use crate::{lock, report, system};
+use crate::{lock, system};
+use bsan_report::limits::{Limit, note_limit};
+use bsan_report::violation::Problem;
 
 static HAS_STRANDED: AtomicBool = AtomicBool::new(false);
 static HAS_CANCELLABLE: AtomicBool = AtomicBool::new(false);
@@ -50,6 +50,6 @@ pub(super) fn note_cancellable() {
 #[cold]
 fn warn_once(has_warned: &AtomicBool, warning: &str) {
     if !has_warned.swap(true, Relaxed) {
-        system::unnoticed(|| report::output::to_stderr(warning));
+        system::unnoticed(|| bsan_report::output::to_stderr(warning));
     }
 }

@@ -9,8 +9,8 @@ use super::{Attempt, Outcome, local_of, place_of, run, vacancy, while_busy};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{Mark, Tree, Verdict, state};
-use crate::violation::{Action, Problem};
 use crate::watch;
+use bsan_report::violation::{Action, Problem};
 
 #[inline(always)]
 fn access_through<const WRITE: bool>(

@@ -9,10 +9,10 @@ use crate::cells::Layout;
 use crate::declared::{self, Declaration};
 use crate::local::Local;
 use crate::node::Id;
-use crate::report::digging;
 use crate::tree::{Mark, NewReference, Tree, Verdict, state};
-use crate::violation::{Action, Problem, Storage};
 use crate::{system, watch, wildcard};
+use bsan_report::digging;
+use bsan_report::violation::{Action, Problem, Storage};
 
 /// Stands for the call in progress.
 const CALLER: *const Site = null();
@@ -177,7 +177,7 @@ extern "C" fn __bsan_show_tree(address: usize, word: Provenance) {
             match allocation_of(address, word) {
                 Some((tree, via)) => {
                     tree.flush(local);
-                    digging::print_tree(&tree, via, address);
+                    watch::print_tree(&tree, via, address);
                 }
                 None => digging::print_untracked(word),
             }

@@ -8,7 +8,7 @@ use crate::cells::Layout;
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{Mark, NewReference, Tree};
-use crate::violation::Action;
+use bsan_report::violation::Action;
 
 /// # Safety
 /// `retag` is a record that the pass has filled in, in the frame of the calling function.

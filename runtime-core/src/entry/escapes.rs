@@ -39,7 +39,7 @@ extern "C" fn __bsan_cast_back(pointer: Provenance) -> Provenance {
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_given_to(callee: usize) {
     if callee != 0 {
-        crate::report::unchecked::note_callee(callee);
+        bsan_report::unchecked::note_callee(callee);
     }
 }
 

@@ -9,8 +9,8 @@ use super::{Attempt, Outcome, absence, enter, place_of, run, while_busy};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{self, Tree, state};
-use crate::violation::{Action, Place, Problem, Storage, Violation};
 use crate::{collector, end_allocation, globals, heap, hosted, wildcard};
+use bsan_report::violation::{Action, Place, Problem, Storage, Violation};
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_slot_begin(address: usize, size: usize, site: *const Site) -> Provenance {

@@ -18,9 +18,9 @@ use bsan_abi::{Provenance, Site, Thread};
 use crate::local::Local;
 use crate::node::Id;
 use crate::tree::{Tree, Verdict};
-use crate::violation::{Action, Allocation, Event, Place, Problem, Violation};
 use crate::wildcard::{self, Target, walks};
-use crate::{collector, hosted, report, stale, system};
+use crate::{collector, hosted, stale, system};
+use bsan_report::violation::{Action, Allocation, Event, Place, Problem, Violation};
 
 /// What an entry point found.
 type Outcome<T = ()> = Result<T, Box<Violation>>;
@@ -65,7 +65,7 @@ fn enter(operation: impl FnOnce(&Thread, &mut Local) -> Outcome<Provenance>) -> 
 #[inline(always)]
 fn fail(violation: &Violation) {
     if !absence::excuses(&violation.problem) {
-        report::fail(violation);
+        bsan_report::fail(violation);
     }
 }
 
@@ -227,7 +227,7 @@ impl Attempt {
         let found = hosted::judge(&mut local.recent_in_host, bytes);
         // A library that calls the allocator directly may have resized the block without a word.
         let is_doubtful = |problem: &Problem| {
-            *problem == Problem::OutOfBounds && report::is_bound_to(hosted::realloc())
+            *problem == Problem::OutOfBounds && bsan_report::code::is_bound_to(hosted::realloc())
         };
         let found = found.filter(|(problem, _)| !is_doubtful(problem));
         found.map_or(Ok(()), |(problem, block)| self.fail_in_block(problem, block))

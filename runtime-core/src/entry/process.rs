@@ -9,20 +9,20 @@ use super::references::release_within;
 use super::{absence, local_of, run, while_busy};
 use crate::local::Local;
 use crate::lock::{self, RawLock};
-use crate::violation::Place;
-use crate::{
-    allocator, collector, declared, globals, hosted, options, pool, report, stale, watch, wildcard,
-};
+use crate::{allocator, collector, declared, globals, hosted, pool, stale, watch, wildcard};
+use bsan_report::options;
+use bsan_report::violation::Place;
 
 /// # Safety
 /// `environment` is null, or an array of C strings that ends with null.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __bsan_start(environment: *const *const c_char) {
     extern "C" fn print_statistics() {
-        report::output::to_stderr(&collector::statistics());
+        bsan_report::output::to_stderr(&collector::statistics());
     }
     // SAFETY: the caller's promise.
-    unsafe { options::init(environment) };
+    unsafe { bsan_report::start(environment) };
+    hosted::start();
     watch::start();
     if options::get().print_stats {
         // SAFETY: the function may run at any time.
@@ -32,12 +32,12 @@ unsafe extern "C" fn __bsan_start(environment: *const *const c_char) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_module_loaded() {
-    report::unchecked::note_checked_code();
+    bsan_report::unchecked::note_checked_code();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_unloading() {
-    report::unchecked::tell_callees_now();
+    bsan_report::unchecked::tell_callees_now();
 }
 
 #[cold]

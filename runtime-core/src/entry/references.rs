@@ -8,8 +8,8 @@ use crate::local::{Local, Protector};
 use crate::memo::Renewed;
 use crate::node::{Id, flag};
 use crate::tree::{NewReference, Tree, makes_frozen, state};
-use crate::violation::{Action, Event, Place};
 use crate::watch;
+use bsan_report::violation::{Action, Event, Place};
 
 /// # Safety
 /// `cells` is null, or a layout that the pass made.

@@ -10,7 +10,7 @@ use bsan_abi::Provenance;
 use super::{Attempt, Outcome, run};
 use crate::node::Id;
 use crate::tree::{Tree, state};
-use crate::violation::Problem;
+use bsan_report::violation::Problem;
 
 /// Arbitrary, and with no byte repeated. A shorter read could match a real value by chance.
 const PATTERN: [u8; 8] = [0xd3, 0x5c, 0x81, 0xf6, 0x2b, 0x9e, 0x47, 0xba];

@@ -7,7 +7,7 @@ use super::permission::Access;
 use super::{Tree, Verdict, contains, fault, is_plain_at, is_plain_in, overlap, path, state};
 use crate::local::Local;
 use crate::node::{Id, Valid, flag};
-use crate::violation::Problem;
+use bsan_report::violation::Problem;
 
 /// Where a node's path meets the last writer's.
 struct Meeting {

@@ -3,9 +3,11 @@
 use bsan_abi::RetagInfo;
 
 use super::{Tree, path, state};
-use crate::details::Details;
 use crate::node::{Id, flag};
-use crate::violation::{Allocation, Event, Place, Problem, Reference, ReferenceKind, Violation};
+use bsan_report::details::Details;
+use bsan_report::violation::{
+    Allocation, Event, Place, Problem, Reference, ReferenceKind, Violation,
+};
 
 /// A report shows no more of a pointer's ancestry than this.
 const MAX_ANCESTRY: usize = 64;

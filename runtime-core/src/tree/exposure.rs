@@ -10,10 +10,10 @@ use super::history::Mark;
 use super::permission::Access;
 use super::table::Table;
 use super::{NewReference, Tree, Verdict, fault, state};
-use crate::limits::{Limit, note_limit};
 use crate::local::Local;
 use crate::node::{Id, flag};
-use crate::violation::{Action, Problem};
+use bsan_report::limits::{Limit, note_limit};
+use bsan_report::violation::{Action, Problem};
 
 /// Exposed nodes are never collected, so past this many the allocation's wildcards go unchecked.
 const MAX_EXPOSED: usize = 64;

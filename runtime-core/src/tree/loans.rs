@@ -15,7 +15,7 @@ use super::history::Mark;
 use super::{Tree, Verdict, fault, is_plain_in, state};
 use crate::local::Local;
 use crate::node::{Id, flag};
-use crate::violation::{Action, Place, Problem};
+use bsan_report::violation::{Action, Place, Problem};
 
 /// Each write that takes the lock looks at all of an allocation's loans.
 const MAX_LOANS: usize = 256;

@@ -44,11 +44,11 @@ pub use repeats::Spell;
 pub use retag::{NewReference, makes_frozen};
 pub use sweep::Extent as SweepExtent;
 
-use crate::limits::{Limit, note_limit};
 use crate::local::{Local, NODE_COST};
 use crate::lock::Taken;
 use crate::node::{Id, flag};
-use crate::violation::{Place, Problem, Storage};
+use bsan_report::limits::{Limit, note_limit};
+use bsan_report::violation::{Place, Problem, Storage};
 
 /// Boxed, so that success is cheap to return.
 pub type Verdict<T = ()> = Result<T, Box<Problem>>;
@@ -175,7 +175,7 @@ pub fn begin(
     );
     local.touched.push(root.word());
     local.credit -= NODE_COST;
-    if !crate::options::get().lazy_trees {
+    if !bsan_report::options::get().lazy_trees {
         Tree::lock(root).history();
     }
     if crate::watch::is_on() {

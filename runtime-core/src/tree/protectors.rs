@@ -6,7 +6,7 @@ use super::history::Mark;
 use super::{Tree, Verdict, contains, covers, fault, is_plain_in, overlap, state};
 use crate::local::Local;
 use crate::node::{Id, flag};
-use crate::violation::{Action, Place, Problem};
+use bsan_report::violation::{Action, Place, Problem};
 
 /// A protector records this many accesses outside its own range. Each costs a call into the core,
 /// and a loop over a neighbouring slice would otherwise pay that for every element.

@@ -10,7 +10,7 @@ use super::{Tree, Verdict, contains, overlap, state};
 use crate::cells::Layout;
 use crate::local::{Local, NODE_COST};
 use crate::node::{Id, Valid, flag};
-use crate::violation::{Action, Place};
+use bsan_report::violation::{Action, Place};
 
 #[derive(Clone, Copy)]
 pub struct NewReference {

@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::history::State;
 use super::permission::Level;
 use super::{Tree, covers, is_plain_in, path, state};
-use crate::details::{BorrowTree, Branch, Permit, Role};
 use crate::node::{Id, Valid, flag};
-use crate::violation::{Action, Problem, Reference};
+use bsan_report::details::{BorrowTree, Branch, Permit, Role};
+use bsan_report::violation::{Action, Problem, Reference};
 
 /// Only this many of an allocation's newest references are searched or shown.
 const MAX_NODES: usize = 4096;

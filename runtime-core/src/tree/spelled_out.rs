@@ -6,10 +6,10 @@ use super::history::Mark;
 use super::permission::{Access, Level, Permission};
 use super::table::{Refusal, Table};
 use super::{Tree, Verdict, covers, fault, state};
-use crate::limits::{Limit, note_limit};
 use crate::local::Local;
 use crate::node::{Id, flag};
-use crate::violation::{Action, Place, Problem};
+use bsan_report::limits::{Limit, note_limit};
+use bsan_report::violation::{Action, Place, Problem};
 
 /// The most permissions in a table, which bounds the cost of one operation.
 const MAX_AREA: usize = 8192;

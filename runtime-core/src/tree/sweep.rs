@@ -7,7 +7,7 @@ use super::votes::{PLACED, answering_for, decide, nearest_kept, skip_removed};
 use super::{Tree, state};
 use crate::local::Local;
 use crate::node::{Id, flag};
-use crate::violation::Storage;
+use bsan_report::violation::Storage;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {

@@ -11,14 +11,16 @@ use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use self::line::SourceLine;
-pub use self::stop::{ARRIVALS, Stop, at_report};
-pub use self::trace::{TRACES, Traced, number, trace_of};
+use bsan_report::options::{Stop, Traced};
+
+pub use self::stop::ARRIVALS;
+pub use self::trace::{TRACES, number, trace_of};
 use crate::local::Local;
 use crate::node::{Id, flag};
+use crate::system;
 use crate::tree::{NewReference, Tree, state};
-use crate::violation::{Action, Event, Place};
-use crate::{options, system};
+use bsan_report::options;
+use bsan_report::violation::{Action, Event, Place};
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
@@ -131,4 +133,11 @@ fn note(tree: &Tree, local: &mut Local, operation: Operation) {
         trace::record(tree, &operation);
         stop::count(tree, &operation);
     });
+}
+
+/// `via` is none for a wildcard.
+pub fn print_tree(tree: &Tree, via: Option<Id>, address: usize) {
+    let borrows = (!tree.state().has(state::DEAD)).then(|| tree.snapshot_of_all(via, address));
+    let details = bsan_report::details::Details { tree: borrows, trace: trace_of(tree) };
+    bsan_report::digging::print_tree(&tree.describe_allocation(), &details);
 }

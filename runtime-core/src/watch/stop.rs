@@ -4,38 +4,16 @@
 //! check, and the next begins when that check is made again.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::Operation;
-use super::line::{Places, SourceLine};
+use super::line::Places;
 use crate::lock::Lock;
-use crate::options;
-use crate::report::{digging, output};
 use crate::tree::Tree;
-use crate::violation::Event;
-
-/// Tells the debugger that a trap is bsan's.
-const STOP_MARK: u64 = u64::from_be_bytes(*b"bsanstop");
-
-/// The value of the option `stop_at`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stop {
-    Never,
-    AtReport,
-    At(SourceLine),
-}
-
-impl Stop {
-    pub fn parse(text: &[u8]) -> Result<Self, String> {
-        match text {
-            b"never" => Ok(Self::Never),
-            b"report" => Ok(Self::AtReport),
-            _ => {
-                SourceLine::parse(text).map(Self::At).ok_or("`never`, `report` or FILE:LINE".into())
-            }
-        }
-    }
-}
+use bsan_report::options;
+use bsan_report::options::Stop;
+use bsan_report::violation::Event;
+use bsan_report::{SourceLine, debugger};
+use bsan_report::{digging, output};
 
 pub struct Arrivals {
     places: Places,
@@ -97,14 +75,8 @@ pub(super) fn count(tree: &Tree, operation: &Operation) {
     if is_due {
         output::to_stderr(&format!("bsan: arrival {} at {line}\n", options.stop_arrival));
         let pointer = operation.made.or(operation.via);
-        digging::print_tree(tree, pointer, tree.start() + operation.bytes.start);
-        enter_debugger();
-    }
-}
-
-pub fn at_report() {
-    if options::get().stop_at == Stop::AtReport {
-        enter_debugger();
+        super::print_tree(tree, pointer, tree.start() + operation.bytes.start);
+        debugger::enter();
     }
 }
 
@@ -120,30 +92,4 @@ pub(super) extern "C" fn warn_if_not_reached() {
             options.stop_arrival
         ));
     }
-}
-
-fn is_being_debugged() -> bool {
-    let status = std::fs::read("/proc/thread-self/status").unwrap_or_default();
-    let mut lines = status.split(|byte| *byte == b'\n');
-    lines
-        .find_map(|line| line.strip_prefix(b"TracerPid:"))
-        .is_some_and(|id| id.trim_ascii() != b"0")
-}
-
-fn enter_debugger() {
-    if !is_being_debugged() {
-        // SAFETY: it only lets this user's other processes attach, which Yama may otherwise forbid.
-        unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY, 0, 0, 0) };
-        let id = std::process::id();
-        output::to_stderr(&format!(
-            "bsan: waiting for a debugger, such as `cargo bsan gdb -p {id}`\n"
-        ));
-        while !is_being_debugged() {
-            std::thread::sleep(Duration::from_millis(50));
-        }
-    }
-    // `rustc-flags/include/bsan.gdb` reads these registers, and selects the frame.
-    let (mark, (frame, inlined)) = digging::users_frame().map_or((0, (0, 0)), |it| (STOP_MARK, it));
-    // SAFETY: the debugger takes the trap. Unlike `raise`, it cannot be blocked.
-    unsafe { std::arch::asm!("int3", "nop", in("rax") mark, in("rdi") frame, in("rsi") inlined) };
 }

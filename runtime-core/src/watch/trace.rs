@@ -5,33 +5,16 @@ use std::collections::{BTreeMap, VecDeque};
 use bsan_abi::Provenance;
 
 use super::Operation;
-use super::line::{Places, SourceLine};
-use crate::details::{Step, Trace};
+use super::line::Places;
 use crate::lock::Lock;
 use crate::node::Id;
-use crate::options;
 use crate::tree::Tree;
+use bsan_report::details::{Step, Trace};
+use bsan_report::options;
+use bsan_report::options::Traced;
 
 /// For each allocation.
 const MAX_STEPS: usize = 1000;
-
-/// The value of the option `trace`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Traced {
-    Nothing,
-    Everything,
-    MadeAt(SourceLine),
-}
-
-impl Traced {
-    pub fn parse(text: &[u8]) -> Result<Self, String> {
-        match text {
-            b"0" | b"false" | b"no" => Ok(Self::Nothing),
-            b"1" | b"true" | b"yes" => Ok(Self::Everything),
-            _ => SourceLine::parse(text).map(Self::MadeAt).ok_or("`0`, `1` or FILE:LINE".into()),
-        }
-    }
-}
 
 /// Entries go by a node's place in the table, so they are reused with it and need no collecting.
 pub struct Traces {

@@ -19,7 +19,7 @@ use crate::local::Local;
 use crate::lock::Lock;
 use crate::node::{Id, flag};
 use crate::tree::{Tree, UNCHECKED_WILDCARDS, state};
-use crate::violation::{Place, Storage};
+use bsan_report::violation::{Place, Storage};
 
 pub struct Registry {
     /// The ends and roots of the exposed allocations, by their starts. None overlap.

@@ -15,8 +15,8 @@ use bsan_abi::entry::Family;
 use super::{EXPOSED, live_tree, strangers};
 use crate::node::flag;
 use crate::tree::{Tree, UNCHECKED_WILDCARDS, state};
-use crate::violation::{Allocation, Place, Problem, Storage};
-use crate::{pool, report, stale};
+use crate::{pool, stale};
+use bsan_report::violation::{Allocation, Place, Problem, Storage};
 
 const MAX_ENDED: usize = 1024;
 /// glibc may give a larger block a mapping of its own, whose addresses anything can take later.
@@ -79,7 +79,7 @@ pub fn judge(address: usize, place: Place) -> Option<(Problem, Allocation)> {
 
 /// C may turn a pointer into an integer a byte at a time, which exposes nothing.
 fn is_rust_only(allocation: &Allocation, used: Place) -> bool {
-    let is_rust = |place| afford(FILE_COST).is_some() && report::is_in_rust(place);
+    let is_rust = |place| afford(FILE_COST).is_some() && bsan_report::code::is_in_rust(place);
     match allocation.storage {
         Storage::Heap(Family::Rust) => is_rust(used),
         Storage::Stack => {
@@ -105,7 +105,7 @@ fn ended_at(address: usize) -> Option<Allocation> {
         Storage::Stack => {
             Thread::current().is_on_stack(address)
                 && afford(FILE_COST).is_some()
-                && !report::may_be_foreign_frame(address)
+                && !bsan_report::code::may_be_foreign_frame(address)
         }
         _ => false,
     };

@@ -4,7 +4,7 @@
 
 use bsan_abi::Thread;
 
-use crate::violation::{Action, Problem, Violation};
+use bsan_report::violation::{Action, Problem, Violation};
 
 const WORD: usize = size_of::<usize>();
 /// A read that goes this far past the local that it starts in was not meant for that local.

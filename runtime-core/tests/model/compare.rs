@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex};
 
 use bsan_abi::{Provenance, RetagInfo};
 use bsan_core::testing::{self, Call, Harness};
-use bsan_core::violation::Problem;
+use bsan_report::violation::Problem;
 use bsan_textbook::{Access, Kind, Pointer, ROOT, Retag, Tag, Textbook, Ub};
 
 use crate::script::{Cells, Collection, Script, Step, Via};

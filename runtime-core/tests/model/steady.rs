@@ -2,7 +2,7 @@
 
 use bsan_abi::{Provenance, RetagInfo};
 use bsan_core::testing::{Call, Cells, Harness};
-use bsan_core::violation::Problem;
+use bsan_report::violation::Problem;
 
 const SIZE: usize = 8;
 const PLAIN: std::ops::Range<usize> = 0..4;

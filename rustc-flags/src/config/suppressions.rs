@@ -1,5 +1,5 @@
 //! Violations that are known and let through. They are matched in the running program, by
-//! `runtime-core/src/report/suppressions.rs`.
+//! `runtime-report/src/suppressions.rs`.
 
 use std::path::{Path, PathBuf};
 

@@ -1,5 +1,5 @@
 //! What the processes of a run have found, with duplicates folded. The writer is
-//! `runtime-core/src/report/journal.rs`.
+//! `runtime-report/src/journal.rs`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;

@@ -1,4 +1,4 @@
-//! Tells a doctest's program which doctests it holds, for `runtime-core/src/report/doctest.rs`.
+//! Tells a doctest's program which doctests it holds, for `runtime-report/src/doctest.rs`.
 //! Rustdoc says this to no tool, so it is read from what rustdoc compiles.
 
 use std::path::Path;

@@ -6,7 +6,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::violation::{Action, Event, Place};
+use bsan_report::violation::{Action, Event, Place};
 
 const REGION_SHIFT: u32 = 24;
 const OFFSET: usize = (1 << REGION_SHIFT) - 1;
