@@ -15,7 +15,7 @@ use crate::violation::Action::{self, Allocate, Free, Offset, Read, Release, Reta
 use crate::violation::ReferenceKind::{self, InPlace, Mutable, Shared};
 use crate::violation::{Allocation, Event, Place, Problem, Reference, Storage, Violation};
 
-const DIRECTORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/report/tests");
+const DIRECTORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/tests");
 const START: usize = 0x5000;
 
 /// A place is a line of `program.txt`.
