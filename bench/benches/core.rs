@@ -6,6 +6,8 @@ use bsan_abi::{Provenance, RetagInfo};
 use bsan_core::testing::{Cells, Harness};
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 
+bsan_core::stand_in_for_wrapper!();
+
 const SHARED: u64 = RetagInfo::FREEZE;
 const MUTABLE: u64 = RetagInfo::MUTABLE | RetagInfo::FREEZE;
 const WORD: usize = 8;

@@ -1,44 +1,22 @@
-//! Tree Borrows and the collector.
+//! Tree Borrows and the collector. Each layer uses only those below it.
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | `ops` | The entry points: one function for each event |
+//! | `gc` | The collector |
+//! | `allocations` | The lives of allocations, and what finds them by address |
+//! | `borrows` | Each operation on one tree: a shortcut if one applies, or else the model |
+//! | `cache` | Every shortcut, and the one function that invalidates them |
+//! | `model` | Tree Borrows and nothing else. It says what it changed |
+//! | `store` | Nodes and histories, as data |
+//! | `sys` | The processor, locks and the core's own heap |
 
-mod allocator;
-mod cells;
-mod collector;
-mod declared;
-mod entry;
-mod globals;
-mod heap;
-mod hosted;
-mod local;
-mod lock;
-mod memo;
-mod node;
-mod pool;
-mod published;
-mod stacks;
-mod stale;
-mod system;
+mod allocations;
+mod borrows;
+mod cache;
+mod gc;
+mod model;
+mod ops;
+mod store;
+mod sys;
 pub mod testing;
-mod tree;
-pub mod watch;
-mod wildcard;
-
-#[inline(always)]
-fn end_allocation(
-    tree: &tree::Tree,
-    local: &mut local::Local,
-    place: bsan_report::violation::Place,
-) {
-    use tree::state::{EXPOSED, HAS_PARTS, WATCHED};
-    if tree.state().has(EXPOSED | HAS_PARTS | WATCHED) {
-        if tree.state().has(HAS_PARTS) {
-            declared::end_parts(tree, local, place);
-        }
-        if tree.is_watched() {
-            watch::ending(tree, local, place);
-        }
-        if tree.state().has(EXPOSED) {
-            wildcard::forget(tree, place);
-        }
-    }
-    tree.end(place);
-}

@@ -81,6 +81,7 @@ pub struct Options {
     pub collect_interval: Option<u64>,
     pub lazy_trees: bool,
     pub print_stats: bool,
+    pub verify_caches: bool,
     pub color: Color,
     pub backtrace: BacktraceStyle,
     pub log_path: Log,
@@ -99,6 +100,7 @@ const DEFAULTS: Options = Options {
     collect_interval: None,
     lazy_trees: true,
     print_stats: false,
+    verify_caches: false,
     color: Color::Auto,
     backtrace: BacktraceStyle::Short,
     log_path: Log::Stderr,
@@ -242,12 +244,18 @@ const DEFINITIONS: &[Definition] = &[
         meaning: "trace the memory that is made at FILE:LINE, or with 1 all memory, for reports",
         set: |options, value| Traced::parse(value).map(|traced| options.trace = traced),
     },
+    Definition {
+        name: "verify_caches",
+        default: "0",
+        meaning: "hold bsan's own shortcuts against its model after each check, which is slow",
+        set: |options, value| switch(value).map(|on| options.verify_caches = on),
+    },
 ];
 
 pub(crate) static IS_HOSTED: AtomicBool = AtomicBool::new(false);
 pub(crate) static OPTIONS: OnceLock<Options> = OnceLock::new();
 
-/// The options that the process started with, or the defaults before [`init`].
+/// The options that the process started with, or the defaults before [`crate::start`].
 #[inline]
 pub fn get() -> &'static Options {
     static UNSET: Options = DEFAULTS;

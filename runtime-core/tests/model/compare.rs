@@ -20,9 +20,21 @@ enum Operation {
     Retag(Pointer, Retag, Tag),
     Release(Tag),
     Expose(Tag),
+    Switch(usize),
+    Elsewhere,
     GiveUp,
     Free(Pointer),
     Collect { live: Vec<Tag>, major: bool },
+}
+
+impl Operation {
+    fn is_through_wildcard(&self) -> bool {
+        use Operation::{Access, Free, Retag};
+        matches!(
+            self,
+            Access(Pointer::Wildcard, ..) | Retag(Pointer::Wildcard, ..) | Free(Pointer::Wildcard)
+        )
+    }
 }
 
 struct Runtime {
@@ -30,6 +42,8 @@ struct Runtime {
     /// By tag.
     words: Vec<Provenance>,
     calls: HashMap<Tag, Call>,
+    /// In another allocation, a reference that has been invalidated, and the one that did it.
+    bystanders: Vec<Provenance>,
 }
 
 /// The runtime never frees a layout, so each is made once.
@@ -61,7 +75,24 @@ fn flags(retag: &Retag) -> u64 {
 impl Runtime {
     fn new(size: usize) -> Self {
         let harness = Harness::new(size);
-        Self { words: vec![harness.root()], calls: HashMap::new(), harness }
+        Self { words: vec![harness.root()], calls: HashMap::new(), bystanders: Vec::new(), harness }
+    }
+
+    /// Sees that the last visit's verdicts have survived whatever came between, and leaves new ones.
+    fn visit_elsewhere(&mut self) {
+        const MUTABLE: u64 = RetagInfo::MUTABLE | RetagInfo::FREEZE;
+        let harness = &mut self.harness;
+        if let [slot, stale, valid] = self.bystanders[..] {
+            assert!(matches!(*harness.read(stale, 0..8).unwrap_err(), Problem::Invalidated { .. }));
+            harness.write(valid, 0..8).unwrap();
+            harness.end_slot(slot).unwrap();
+            assert_eq!(*harness.read(valid, 0..8).unwrap_err(), Problem::Dangling);
+        }
+        let slot = harness.begin_slot(8);
+        let [stale, valid] =
+            [(); 2].map(|()| harness.retag(slot, 0..8, MUTABLE, testing::Cells::ALL).unwrap());
+        harness.write(valid, 4..8).unwrap();
+        self.bystanders = vec![slot, stale, valid];
     }
 
     fn word(&self, pointer: Pointer) -> Provenance {
@@ -98,10 +129,16 @@ impl Runtime {
             }
             Operation::Release(tag) => self.harness.end_call(self.calls.remove(tag).unwrap()),
             Operation::Expose(tag) => self.harness.expose(self.words[*tag]),
+            Operation::Switch(thread) => self.harness.switch_to(*thread),
+            Operation::Elsewhere => self.visit_elsewhere(),
             Operation::GiveUp => self.harness.give_up_on_wildcards(),
             Operation::Free(via) => self.harness.free(self.word(*via))?,
             Operation::Collect { live, major } => {
-                let live: Vec<_> = live.iter().map(|tag| self.words[*tag]).collect();
+                let live: Vec<_> = live
+                    .iter()
+                    .map(|tag| self.words[*tag])
+                    .chain(self.bystanders.clone())
+                    .collect();
                 self.harness.collect(&live, *major);
             }
         }
@@ -116,7 +153,10 @@ fn apply(textbook: &mut Textbook, operation: &Operation) -> Result<(), Ub> {
         Operation::Release(tag) => textbook.release(&[*tag]),
         Operation::Expose(tag) => textbook.expose(*tag),
         Operation::Free(via) => textbook.free(*via)?,
-        Operation::GiveUp | Operation::Collect { .. } => {}
+        Operation::Switch(_)
+        | Operation::Elsewhere
+        | Operation::GiveUp
+        | Operation::Collect { .. } => {}
     }
     Ok(())
 }
@@ -127,7 +167,9 @@ struct Comparison<'a> {
     runtime: Runtime,
     trace: Vec<Operation>,
     live: Vec<Tag>,
-    protectors: Vec<Tag>,
+    /// With their threads.
+    protectors: Vec<(Tag, usize)>,
+    thread: usize,
 }
 
 /// Fails with the trace that led to a disagreement.
@@ -139,6 +181,7 @@ pub fn run(script: &Script, collection: Collection) -> Result<(), String> {
         trace: vec![],
         live: vec![ROOT],
         protectors: vec![],
+        thread: 0,
     };
     for (index, step) in script.steps.iter().enumerate() {
         comparison.step(step)?;
@@ -152,7 +195,7 @@ pub fn run(script: &Script, collection: Collection) -> Result<(), String> {
     Ok(())
 }
 
-fn index_back(list: &[Tag], back: usize) -> usize {
+fn index_back<T>(list: &[T], back: usize) -> usize {
     list.len() - 1 - back % list.len()
 }
 
@@ -220,9 +263,16 @@ impl Comparison<'_> {
                 }
             }
             Step::Release(back) if !self.protectors.is_empty() => {
-                let tag = self.protectors.remove(index_back(&self.protectors, back));
+                let (_, thread) = self.protectors[index_back(&self.protectors, back)];
+                let innermost = self.protectors.iter().rposition(|(_, it)| *it == thread);
+                let (tag, _) = self.protectors.remove(innermost.unwrap());
                 self.attempt(Operation::Release(tag))?;
             }
+            Step::Switch(thread) => {
+                self.thread = thread;
+                self.attempt(Operation::Switch(thread))?;
+            }
+            Step::Elsewhere => _ = self.attempt(Operation::Elsewhere)?,
             Step::Again { back, times } => self.again(back, times)?,
             Step::Forget(back) => self.forget(back),
             // The textbook lets a later exposure justify an earlier cast, which no program may rely
@@ -251,7 +301,7 @@ impl Comparison<'_> {
                     let Some(tag) = self.retag(parent, retag.clone())? else { break };
                     if turns_left > 0 {
                         self.live.pop();
-                        if self.protectors.pop_if(|newest| *newest == tag).is_some() {
+                        if self.protectors.pop_if(|(newest, _)| *newest == tag).is_some() {
                             self.attempt(Operation::Release(tag))?;
                         }
                     }
@@ -279,7 +329,7 @@ impl Comparison<'_> {
             |older: &Tag| words[*older] == words[tag] && words[tag] != Provenance::WILDCARD;
         let stand_in = (0..tag).find(is_same).filter(|_| self.script.has_wildcards);
         self.live.push(stand_in.unwrap_or(tag));
-        self.protectors.extend(protected.then_some(tag));
+        self.protectors.extend(protected.then_some((tag, self.thread)));
         Ok(Some(tag))
     }
 
@@ -321,6 +371,13 @@ impl Comparison<'_> {
     ) -> Result<(), String> {
         let agrees = match (expected, found.as_ref().map_err(|problem| &**problem)) {
             (Ok(()), found) => found.is_ok(),
+            // Only the addresses of other blocks and the program's debug information could tell.
+            (Err(ub), _)
+                if operation.is_through_wildcard()
+                    && (!runtime.harness.is_exposed() || matches!(ub, Ub::OutOfBounds)) =>
+            {
+                true
+            }
             (Err(_), Ok(())) => !runtime.harness.is_exact(),
             (Err(Ub::Dangling), Err(problem)) => *problem == Problem::Dangling,
             (Err(Ub::OutOfBounds), Err(problem)) => {
@@ -328,14 +385,16 @@ impl Comparison<'_> {
             }
             (Err(_), Err(problem)) => !matches!(problem, Problem::Dangling | Problem::OutOfBounds),
         };
-        if agrees {
+        let wrong_cache = runtime.harness.wrong_cache();
+        if agrees && wrong_cache.is_none() {
             return Ok(());
         }
         let steps: String =
             self.trace.iter().chain([operation]).map(|step| format!("  {step:?}\n")).collect();
-        Err(format!(
-            "on {} bytes, after\n{steps}the textbook says {expected:?} and the runtime {found:?}",
-            self.script.size
-        ))
+        let fault = match wrong_cache {
+            Some(claim) if agrees => format!("{claim} is wrong"),
+            _ => format!("the textbook says {expected:?} and the runtime {found:?}"),
+        };
+        Err(format!("on {} bytes, after\n{steps}{fault}", self.script.size))
     }
 }

@@ -7,11 +7,15 @@
 mod budgets;
 mod compare;
 mod script;
-mod steady;
+mod shared;
 
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
 use crate::script::{Collection, Profile};
+
+bsan_core::stand_in_for_wrapper!();
+
+const PLAIN: Profile = Profile { sizes: 1..5, wildcards: false, sharing: false, nesting: false };
 
 fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
     let value = std::env::var(name).ok()?;
@@ -40,40 +44,50 @@ fn check(profile: Profile, usual_cases: u32) {
 
 #[test]
 fn a_few_bytes() {
-    check(Profile { sizes: 1..5, wildcards: false, sharing: false }, 1500);
+    check(Profile { sizes: 1..5, ..PLAIN }, 1500);
 }
 
 #[test]
 fn hundreds_of_bytes() {
-    check(Profile { sizes: 60..400, wildcards: false, sharing: false }, 300);
+    check(Profile { sizes: 60..400, ..PLAIN }, 300);
 }
 
 #[test]
 fn thousands_of_bytes() {
-    check(Profile { sizes: 1000..5000, wildcards: false, sharing: false }, 10);
+    check(Profile { sizes: 1000..5000, ..PLAIN }, 10);
 }
 
 #[test]
 fn wildcards_on_a_few_bytes() {
-    check(Profile { sizes: 1..5, wildcards: true, sharing: false }, 1500);
+    check(Profile { sizes: 1..5, wildcards: true, ..PLAIN }, 1500);
 }
 
 #[test]
 fn wildcards_on_hundreds_of_bytes() {
-    check(Profile { sizes: 60..400, wildcards: true, sharing: false }, 50);
+    check(Profile { sizes: 60..400, wildcards: true, ..PLAIN }, 50);
 }
 
 #[test]
 fn a_shared_object() {
-    check(Profile { sizes: 2..7, wildcards: false, sharing: true }, 1500);
+    check(Profile { sizes: 2..7, sharing: true, ..PLAIN }, 1500);
 }
 
 #[test]
 fn a_large_shared_object() {
-    check(Profile { sizes: 60..200, wildcards: false, sharing: true }, 100);
+    check(Profile { sizes: 60..200, sharing: true, ..PLAIN }, 100);
 }
 
 #[test]
 fn wildcards_on_a_shared_object() {
-    check(Profile { sizes: 2..7, wildcards: true, sharing: true }, 700);
+    check(Profile { sizes: 2..7, wildcards: true, sharing: true, ..PLAIN }, 700);
+}
+
+#[test]
+fn nested_calls() {
+    check(Profile { sizes: 2..7, nesting: true, ..PLAIN }, 1500);
+}
+
+#[test]
+fn nested_calls_on_hundreds_of_bytes() {
+    check(Profile { sizes: 60..400, nesting: true, ..PLAIN }, 200);
 }

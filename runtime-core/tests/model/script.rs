@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bsan_core::testing::THREADS;
 use bsan_textbook::{Access, Kind};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -79,7 +80,11 @@ pub enum Step {
         back: usize,
         times: usize,
     },
-    /// Counts back from the newest protector. Threads let calls end in any order.
+    /// The next steps are another thread's.
+    Switch(usize),
+    /// The thread uses other allocations, which share its nursery.
+    Elsewhere,
+    /// Counts back from the newest protector, and ends the innermost call of that one's thread.
     Release(usize),
     Forget(usize),
     Expose(usize),
@@ -129,6 +134,8 @@ pub struct Profile {
     pub wildcards: bool,
     /// Mostly shared references with cells, and repeats, as when threads share an object.
     pub sharing: bool,
+    /// Mostly mutable references, each made from the last, as in a chain of calls.
+    pub nesting: bool,
 }
 
 impl Profile {
@@ -152,7 +159,8 @@ fn step(profile: &Profile) -> BoxedStrategy<Step> {
         1 => offset.clone().prop_map(Bytes::PastTheEnd),
     ]
     .boxed();
-    let back = prop_oneof![0..2usize, 0..MAX_STEPS].boxed();
+    let nesting = if profile.nesting { 6 } else { 1 };
+    let back = prop_oneof![nesting => 0..2usize, 1 => 0..MAX_STEPS].boxed();
     let via = (back.clone(), 0..4)
         .prop_map(
             move |(back, die)| {
@@ -161,8 +169,8 @@ fn step(profile: &Profile) -> BoxedStrategy<Step> {
         )
         .boxed();
     let access = select(&[Access::Read, Access::Write][..]);
-    let kind = prop_oneof![2 => Just(Kind::Mutable), 2 * favour => Just(Kind::Shared), 1 => Just(Kind::Box)];
-    let cells = prop_oneof![5 => Just(Cells::None), 1 => Just(Cells::All), 2 * favour - 1 => vec(offset, 2..6).prop_map(Cells::Between)];
+    let kind = prop_oneof![2 * nesting => Just(Kind::Mutable), 2 * favour => Just(Kind::Shared), 1 => Just(Kind::Box)];
+    let cells = prop_oneof![5 * nesting => Just(Cells::None), 1 => Just(Cells::All), 2 * favour - 1 => vec(offset, 2..6).prop_map(Cells::Between)];
     let sometimes = || prop::bool::weighted(0.3);
     let retag = (via.clone(), kind, sometimes(), bytes.clone(), cells, sometimes()).prop_map(
         |(via, kind, protected, bytes, cells, replaces)| Step::Retag {
@@ -185,7 +193,9 @@ fn step(profile: &Profile) -> BoxedStrategy<Step> {
         (12, retag.boxed()),
         (2 * favour, again.boxed()),
         (3, back.clone().prop_map(Step::Release).boxed()),
-        (2, back.clone().prop_map(Step::Forget).boxed()),
+        (1 + nesting, back.clone().prop_map(Step::Forget).boxed()),
+        (2, (0..THREADS).prop_map(Step::Switch).boxed()),
+        (1, Just(Step::Elsewhere).boxed()),
         (2, any::<bool>().prop_map(|major| Step::Collect { major }).boxed()),
         (if max_size > 64 { 5 } else { 1 }, walk.boxed()),
         (1, via.prop_map(Step::Free).boxed()),

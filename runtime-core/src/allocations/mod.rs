@@ -1,0 +1,13 @@
+//! The lives of allocations, and the tables that find one without a pointer to it.
+
+pub mod blocks;
+pub mod declared;
+pub mod globals;
+pub mod heap;
+pub mod hosted;
+pub mod lifetime;
+pub mod published;
+pub mod stacks;
+pub mod stale;
+pub mod watch;
+pub mod wildcard;

@@ -1,0 +1,142 @@
+//! Puts off the effect of an access that is sure to pass.
+//!
+//! References mostly nest like the calls that they are made for. Then one node, the *head*, stands for
+//! all of the history: no unique node at or above it has lost any permission. Nor has a node that was
+//! born since the last write. An access that depends on no other passes, and is only appended to the
+//! allocation's log. Any other access [replays](super::replay) the log first.
+//!
+//! Most logs are never replayed, because the allocation ends, or the collector finds that no reference
+//! is left that could tell.
+//!
+//! Protectors are not put off: every access is shown to them at once.
+
+use std::ops::Range;
+
+use crate::model::plain::{is_plain_in, shared_ancestors};
+use crate::model::{access, protectors};
+use crate::store::history::{Log, Logged};
+use crate::store::{Flag, History, Id, Mark, Nursery, Tree};
+
+/// Usually a collection empties the log long before.
+const MAX_LENGTH: usize = 1 << 14;
+
+/// Whether no unique node on a path can be Frozen or Disabled at the bytes. Returns the lowest node
+/// that is above both that and the head, which the head may have moved up to.
+#[inline(always)]
+fn meet_head(tree: &Tree, log: &mut Log, via: Id, bytes: &Range<usize>) -> Option<Id> {
+    if bytes.start < log.granted.start as usize || bytes.end > log.granted.end as usize {
+        raise_head(log, tree.root);
+        log.granted = 0..tree.size() as u32;
+    }
+    let (mut ours, mut theirs) = (via, log.head);
+    while ours != theirs {
+        if ours.serial.get() > theirs.serial.get() {
+            let is_old = ours.epoch.get() != tree.clock() && ours.is(Flag::UNIQUE);
+            if is_old || ours.exceptions().is_some_and(|rare| !rare.disabled.is_empty()) {
+                break;
+            }
+            ours = ours.parent.get();
+        } else {
+            theirs = theirs.parent.get();
+        }
+    }
+    raise_head(log, theirs);
+    (ours == theirs).then_some(ours)
+}
+
+#[inline(always)]
+fn raise_head(log: &mut Log, ancestor: Id) {
+    if log.head != ancestor {
+        (log.head, log.foreign) = (ancestor, log.pending);
+    }
+}
+
+/// Makes sure that the head is at or above a node.
+#[inline(never)]
+pub(super) fn retreat(tree: &Tree, spared: Id) {
+    if let Some(History { log, .. }) = tree.existing_history() {
+        raise_head(log, log.head.common_ancestor(spared));
+    }
+}
+
+/// Whether the history would allow a write that the initial permissions on its path do.
+#[inline(always)]
+pub fn allows_write(tree: &Tree, log: &mut Log, via: Id, bytes: &Range<usize>) -> bool {
+    log.accesses.len() < MAX_LENGTH && meet_head(tree, log, via, bytes).is_some()
+}
+
+#[inline(always)]
+pub fn allows_read(tree: &Tree, log: &mut Log, via: Id, bytes: &Range<usize>) -> bool {
+    #[inline(never)]
+    fn may_be_disabled(tree: &Tree, via: Id, bytes: &Range<usize>) -> bool {
+        let is_old = |node: Id| node.epoch.get() != tree.clock() || node.is(Flag::EXCEPTIONS);
+        shared_ancestors(via, bytes).any(|node| is_old(node) && is_plain_in(node, bytes.clone()))
+    }
+    (via.is(Flag::WRITABLE_PATH) || !may_be_disabled(tree, via, bytes))
+        // Only the history says whether such a protector has written the bytes.
+        && (protectors::common_range(tree, via, bytes).is_some() || !protectors::has_foreign_unique(tree, via))
+        && allows_write(tree, log, via, bytes)
+}
+
+/// The granules in which a read through a node depends on what is in the log.
+#[inline(always)]
+pub fn unsettled(tree: &Tree, log: &Log, via: Id) -> u64 {
+    if via != log.head || !via.is(Flag::WRITABLE_PATH | Flag::WRITABLE_RANGE) {
+        log.pending
+    } else if via.is(Flag::WRITABLE_PATH) {
+        log.foreign
+    } else {
+        log.foreign | log.pending & !log.whole_granules(&via.range(), tree.size())
+    }
+}
+
+/// The access has been allowed, and a write has moved the clock.
+#[inline(always)]
+pub fn append(
+    tree: &Tree,
+    nursery: &mut Nursery,
+    log: &mut Log,
+    via: Id,
+    bytes: &Range<usize>,
+    mark: Mark,
+) {
+    if log.accesses.is_empty() && tree.root.allocation().nursery.get() != nursery.id {
+        nursery.touched.push(tree.root.tag());
+    }
+    log.pending |= log.granules(bytes);
+    if log.foreign != 0 {
+        log.foreign &= !log.whole_granules(bytes, tree.size());
+    }
+    let (start, end, time) = (bytes.start as u32, bytes.end as u32, tree.clock());
+    match log.accesses.last_mut() {
+        Some(last) if (last.end, last.via, last.mark, last.time) == (start, via, mark, time) => {
+            last.end = end
+        }
+        _ => {
+            log.accesses.push(Logged { via, mark, start, end, time });
+            nursery.credit -= 1;
+        }
+    }
+}
+
+/// Follows a write that the log could not take, and which is now in the history. Looks for the bytes
+/// around it that its node may write too, as far as the use of the last such grant has paid for.
+#[inline(never)]
+pub fn consider_grant(tree: &Tree, history: &mut History, via: Id, bytes: &Range<usize>) {
+    const WORTHWHILE: u32 = 3;
+    const MAX_PATIENCE: u8 = 64;
+    const LEAST_BUDGET: u32 = 8;
+    let log = &mut history.log;
+    log.refusals += 1;
+    if log.applied >= WORTHWHILE {
+        log.patience = 0;
+    } else if log.refusals > log.patience {
+        log.patience = (log.patience * 2 + 1).min(MAX_PATIENCE);
+    } else {
+        return;
+    }
+    let budget = log.applied.saturating_add(LEAST_BUDGET + u32::from(log.refusals));
+    (log.refusals, log.applied) = (0, 0);
+    let granted = access::writable_range(tree, history, via, bytes.clone(), budget as usize);
+    (history.log.head, history.log.granted) = (via, granted.start as u32..granted.end as u32);
+}

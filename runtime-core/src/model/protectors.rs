@@ -1,0 +1,340 @@
+//! The references that running calls hold. They are the only foreign nodes that an access visits.
+
+use std::ops::{ControlFlow, Range};
+
+use bsan_abi::RetagInfo;
+use bsan_report::violation::Problem;
+
+use super::access::disable;
+use super::describe::describe;
+use super::plain::is_plain_in;
+use crate::store::ranges::{contains, overlap};
+use crate::store::{Flag, Id, Mark, Nursery, State, Tree, Verdict, fault};
+
+/// A protector records this many accesses outside its own range. Each costs a call into the core,
+/// and a loop over a neighbouring slice would otherwise pay that for every element.
+const MAX_OUT_OF_RANGE: u32 = 48;
+/// The end of a protector looks at this many newer nodes and last writes for ones that it disables.
+const MAX_RELEASE_VISITS: usize = 64;
+
+/// A node's path, which is walked only once for all the protectors.
+struct Ascent(Id);
+
+impl Ascent {
+    /// Whether a live protector is on it. None may be newer than the one before.
+    #[inline(always)]
+    fn meets(&mut self, protector: Id) -> bool {
+        while self.0.serial.get() > protector.serial.get() {
+            if self.0.is(Flag::UNDER_ALL) {
+                return true;
+            }
+            self.0 = self.0.parent.get();
+        }
+        self.0 == protector
+    }
+}
+
+/// Whether a live protector is `node` or lies above it.
+#[inline(always)]
+fn is_above(protector: Id, node: Id) -> bool {
+    protector == node || Ascent(node).meets(protector)
+}
+
+/// Whether all the older protectors are above this one, and hold the bytes if it does.
+#[inline(always)]
+fn speaks_for_older(protector: Id) -> bool {
+    protector.is_all(Flag::UNDER_ALL | Flag::NESTED)
+}
+
+/// The usual case, in which an access does nothing to the protectors: all are above its node, and have
+/// the bytes in their ranges. Gives the bytes of which that is true.
+#[inline(always)]
+pub fn common_range(tree: &Tree, via: Id, bytes: &Range<usize>) -> Option<Range<usize>> {
+    let Some(newest) = tree.newest_protector() else { return Some(0..tree.size()) };
+    (speaks_for_older(newest) && contains(&newest.range(), bytes) && is_above(newest, via))
+        .then(|| newest.range())
+}
+
+/// Whether a protector has accessed any of the bytes, and is not Cell there.
+#[inline(always)]
+fn holds_any(protector: Id, bytes: &Range<usize>) -> bool {
+    let outside = || protector.exceptions().is_some_and(|rare| rare.accessed.find(bytes).is_some());
+    is_plain_in(protector, overlap(&protector.range(), bytes))
+        || (!protector.is(Flag::CELLS) && outside())
+}
+
+/// Such a protector has yet to be told of the reads that the node made at its birth.
+#[inline(always)]
+pub fn has_unique_since(tree: &Tree, node: Id) -> bool {
+    let mut newer = tree.protectors().take_while(|other| other.serial.get() > node.serial.get());
+    newer.any(|protector| protector.is(Flag::UNIQUE))
+}
+
+/// Whether a unique protector is not above the node.
+#[inline(never)]
+pub fn has_foreign_unique(tree: &Tree, via: Id) -> bool {
+    let mut ascent = Ascent(via);
+    for protector in tree.protectors() {
+        match ascent.meets(protector) {
+            true if protector.is(Flag::UNDER_ALL) => return false,
+            false if protector.is(Flag::UNIQUE) => return true,
+            _ => {}
+        }
+    }
+    false
+}
+
+/// The flags that describe a new child's place among the protectors.
+#[inline(always)]
+pub fn place_child(tree: &Tree, parent: Id, bytes: &Range<usize>) -> Flag {
+    #[inline(never)]
+    fn is_under_all(tree: &Tree, parent: Id) -> bool {
+        let mut ascent = Ascent(parent);
+        tree.protectors().all(|other| ascent.meets(other))
+    }
+    let Some(newest) = tree.newest_protector() else { return Flag::UNDER_ALL | Flag::NESTED };
+    let mut flags = Flag::empty();
+    if contains(&newest.range(), bytes) {
+        flags = newest.flags.get() & Flag::NESTED;
+    }
+    if is_above(newest, parent) && (newest.is(Flag::UNDER_ALL) || is_under_all(tree, parent)) {
+        return flags | Flag::UNDER_ALL;
+    }
+    newest.flags.insert(Flag::FOREIGN_BIRTHS);
+    flags
+}
+
+/// Applies a read to the protectors. Returns the range in which another would not affect them.
+#[inline(always)]
+pub fn read(
+    tree: &Tree,
+    nursery: &mut Nursery,
+    via: Id,
+    bytes: &Range<usize>,
+    mark: Mark,
+) -> Range<usize> {
+    common_range(tree, via, bytes).unwrap_or_else(|| read_each(tree, nursery, via, bytes, mark))
+}
+
+#[inline(never)]
+fn read_each(
+    tree: &Tree,
+    nursery: &mut Nursery,
+    via: Id,
+    bytes: &Range<usize>,
+    mark: Mark,
+) -> Range<usize> {
+    let (mut window, mut ascent) = (0..tree.size(), Ascent(via));
+    for protector in tree.protectors() {
+        let is_local = ascent.meets(protector);
+        if is_local && contains(&protector.range(), bytes) {
+            window = overlap(&window, &protector.range());
+            if speaks_for_older(protector) {
+                break;
+            }
+        } else if is_local {
+            window = overlap(&window, &note_out_of_range(tree, protector, bytes));
+        } else if protector.is(Flag::UNIQUE) {
+            window = overlap(&window, &note_conflict(tree, protector, bytes, mark));
+        }
+        nursery.credit -= 1;
+    }
+    window
+}
+
+/// Returns a range around the bytes in which nothing more needs recording.
+#[inline(never)]
+fn note_out_of_range(tree: &Tree, protector: Id, bytes: &Range<usize>) -> Range<usize> {
+    // Outside its range, a shared reference to anything with cells is Cell.
+    if protector.is(Flag::CELLS) {
+        return 0..tree.size();
+    }
+    let rare = protector.make_exceptions();
+    rare.out_of_range = rare.out_of_range.saturating_add(1);
+    if rare.out_of_range > MAX_OUT_OF_RANGE {
+        0..tree.size()
+    } else {
+        rare.accessed.insert(bytes.clone(), Mark::default())
+    }
+}
+
+/// Returns a range around the bytes in which nothing more needs recording.
+#[inline(never)]
+fn note_conflict(tree: &Tree, protector: Id, bytes: &Range<usize>, mark: Mark) -> Range<usize> {
+    let (rare, own) = (protector.make_exceptions(), protector.range());
+    if overlap(&own, bytes).is_empty() {
+        rare.out_of_range = rare.out_of_range.saturating_add(1);
+        if rare.out_of_range > MAX_OUT_OF_RANGE {
+            return if bytes.end <= own.start {
+                0..own.start
+            } else {
+                own.end.min(bytes.start)..tree.size()
+            };
+        }
+    }
+    tree.state().insert(State::CONFLICTED);
+    rare.conflicted.insert(bytes.clone(), mark)
+}
+
+/// Checks a write that its own path allows. If it `happens`, the protectors above it take note.
+#[inline(always)]
+pub fn write(
+    tree: &Tree,
+    nursery: &mut Nursery,
+    via: Id,
+    bytes: &Range<usize>,
+    happens: bool,
+) -> Verdict {
+    if tree.has(State::CONFLICTED) || common_range(tree, via, bytes).is_none() {
+        write_each(tree, nursery, via, bytes, happens)?;
+    }
+    check_lock_free(tree, bytes)
+}
+
+#[inline(never)]
+fn write_each(
+    tree: &Tree,
+    nursery: &mut Nursery,
+    via: Id,
+    bytes: &Range<usize>,
+    happens: bool,
+) -> Verdict {
+    let any_conflicted = tree.has(State::CONFLICTED);
+    let mut ascent = Ascent(via);
+    for protector in tree.protectors() {
+        if !ascent.meets(protector) {
+            if holds_any(protector, bytes) {
+                return forbidden_by(tree, protector);
+            }
+        } else if let Some(by) = protector.exceptions().and_then(|it| it.conflicted.find(bytes)) {
+            let culprit = describe(tree, protector);
+            return fault(Problem::WriteAfterConflict { culprit, by: by.event() });
+        } else if !contains(&protector.range(), bytes) {
+            if happens {
+                note_out_of_range(tree, protector, bytes);
+            }
+        } else if speaks_for_older(protector) && !any_conflicted {
+            break;
+        }
+        nursery.credit -= 1;
+    }
+    Ok(())
+}
+
+#[cold]
+fn forbidden_by(tree: &Tree, protector: Id) -> Verdict {
+    fault(Problem::Protected { protector: describe(tree, protector), written: None })
+}
+
+/// A protected shared reference forbids every write to its plain bytes, through whichever node. So it
+/// needs no place among the others, and may be kept beside them.
+#[inline(always)]
+pub fn check_lock_free(tree: &Tree, bytes: &Range<usize>) -> Verdict {
+    #[inline(never)]
+    fn search(tree: &Tree, bytes: &Range<usize>) -> Verdict {
+        let holds = |&node: &Id| is_plain_in(node, bytes.clone());
+        let found = tree.existing_history().and_then(|it| it.held_without_lock().find(holds));
+        found.map_or(Ok(()), |node| forbidden_by(tree, node))
+    }
+    match tree.existing_history() {
+        Some(history) if history.rare.is_some() => search(tree, bytes),
+        _ => Ok(()),
+    }
+}
+
+/// Freeing writes every byte, so each protector above `via` has accessed them all. Any other that
+/// had accessed one has forbidden that write already.
+#[inline(always)]
+pub fn check_free(tree: &Tree, via: Id) -> Verdict {
+    let forbids = |&protector: &Id| {
+        !protector.was_made_as(RetagInfo::BOX)
+            && is_plain_in(protector, 0..tree.size())
+            && is_above(protector, via)
+    };
+    match tree.protectors().find(forbids) {
+        Some(protector) => fault(Problem::FreeProtected { protector: describe(tree, protector) }),
+        None => Ok(()),
+    }
+}
+
+/// Whether the end of a protector can affect no other node.
+#[inline(always)]
+pub fn ends_alone(tree: &Tree, ended: Id) -> bool {
+    tree.newest_protector() == Some(ended) && !ended.is(Flag::FOREIGN_BIRTHS | Flag::EXCEPTIONS)
+}
+
+/// For a protector that [ends alone](ends_alone).
+#[inline(always)]
+pub fn pop(tree: &Tree, ended: Id) {
+    let older = ended.reference().older_protector.get();
+    tree.root.allocation().newest_protector.set(older);
+    ended.flags.remove(Flag::PROTECTED);
+    if older == Id::NONE && tree.has(State::CONFLICTED) {
+        tree.state().remove(State::CONFLICTED);
+    }
+}
+
+/// Ends any protector. That repeats its accesses, for the nodes that were born beside it meanwhile:
+/// its reads here, and its writes in [`disable_outsiders`] for the nodes that are returned.
+pub fn release(tree: &Tree, ended: Id, mark: Mark) -> Vec<Id> {
+    let is_live = !tree.has(State::DEAD | State::SILENT | State::EXPLICIT);
+    let older = ended.reference().older_protector.get();
+    let mut has_foreign_births = ended.is(Flag::FOREIGN_BIRTHS);
+    for newer in tree.protectors().take_while(|&protector| protector != ended) {
+        has_foreign_births |= newer.is(Flag::FOREIGN_BIRTHS);
+        if is_live && newer.is(Flag::UNIQUE) && !is_above(ended, newer) {
+            let own = ended.cells().plain_parts(ended.range(), ended.range());
+            let mut accessed: Vec<_> =
+                if ended.is(Flag::CELLS) { own.collect() } else { vec![ended.range()] };
+            accessed.extend(ended.exceptions().iter().flat_map(|rare| rare.accessed.ranges()));
+            for bytes in accessed.iter().filter(|bytes| !bytes.is_empty()) {
+                note_conflict(tree, newer, bytes, mark);
+            }
+        }
+        if newer.reference().older_protector.get() == ended {
+            newer.reference().older_protector.set(older);
+        }
+    }
+    if tree.newest_protector() == Some(ended) {
+        tree.root.allocation().newest_protector.set(older);
+    }
+    if tree.newest_protector().is_none() {
+        tree.state().remove(State::CONFLICTED);
+    }
+    if let Some(older) = older.some().filter(|_| ended.is(Flag::FOREIGN_BIRTHS)) {
+        older.flags.insert(Flag::FOREIGN_BIRTHS);
+    }
+    ended.flags.remove(Flag::PROTECTED | Flag::FOREIGN_BIRTHS);
+    if ended.exceptions().is_some_and(|rare| rare.disabled.is_empty()) {
+        ended.drop_exceptions();
+    }
+    if !(is_live && has_foreign_births && ended.is(Flag::UNIQUE)) {
+        return Vec::new();
+    }
+    // Only those born after some write matter: the write itself disabled the rest.
+    let newer = tree.nodes().take_while(|&node| node.serial.get() > ended.serial.get());
+    let later =
+        newer.take(MAX_RELEASE_VISITS).take_while(|node| node.epoch.get() > ended.epoch.get());
+    later.filter(|&node| !is_above(ended, node)).collect()
+}
+
+pub fn disable_outsiders(tree: &Tree, ended: Id, outsiders: &[Id], mark: Mark) {
+    let Some(history) = tree.existing_history() else { return };
+    let mut visits = 0;
+    _ = history.visit_newer(0..tree.size(), ended.epoch.get(), |last, bytes| {
+        for &node in
+            outsiders.iter().filter(|it| it.epoch.get() >= last.time && ended.covers(last.tip))
+        {
+            for range in bytes.ranges() {
+                if node.is(Flag::CELLS) {
+                    let plain = node.cells().plain_parts(node.range(), range);
+                    plain.for_each(|part| disable(tree, node, part, mark));
+                } else {
+                    disable(tree, node, range, mark);
+                }
+            }
+        }
+        visits += 1;
+        if visits < MAX_RELEASE_VISITS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+}

@@ -1,0 +1,89 @@
+//! Holds a node's path against the last write to some bytes.
+
+use super::plain::is_plain_at;
+use crate::store::history::{Bytes, LastWrite};
+use crate::store::{Flag, Id, Mark, Verdict};
+
+/// Where a node's path meets the last writer's.
+pub struct Meeting {
+    pub node: Id,
+    /// Whether other bytes with a like last write would give the same.
+    pub is_general: bool,
+    /// A protector on the writer's side that is Unique.
+    pub unique_protector: Id,
+}
+
+/// With whether it holds for any bytes with a like last write.
+pub type Answer<T> = (T, bool);
+
+/// Neighbouring entries mostly differ only in their places, so one walk serves for a run of them.
+pub struct LastAnswer<T>(pub Option<(LastWrite, T)>);
+
+impl<T: Copy> LastAnswer<T> {
+    #[inline(always)]
+    pub fn ask(
+        &mut self,
+        last: &LastWrite,
+        walk: impl FnOnce() -> Verdict<Answer<T>>,
+    ) -> Verdict<T> {
+        if let Some((_, answer)) = self.0.as_ref().filter(|(known, _)| known.is_like(last)) {
+            return Ok(*answer);
+        }
+        let (answer, is_general) = walk()?;
+        self.0 = is_general.then_some((*last, answer));
+        Ok(answer)
+    }
+}
+
+/// Walks up from both nodes. Fails with a node on `via`'s side that is Disabled at one of the bytes.
+#[inline(always)]
+pub fn meet(
+    via: Id,
+    last: &LastWrite,
+    bytes: &Bytes,
+    visits: &mut usize,
+) -> Result<Meeting, (Id, Mark)> {
+    let (mut ours, mut theirs) = (via, last.writer);
+    let mut meeting = Meeting { node: via, is_general: true, unique_protector: Id::NONE };
+    while ours != theirs {
+        *visits += 1;
+        if ours.serial.get() > theirs.serial.get() {
+            if ours.epoch.get() < last.time || ours.is(Flag::EXCEPTIONS) {
+                meeting.is_general = false;
+                disabled_by(ours, last, bytes).map_or(Ok(()), |by| Err((ours, by)))?;
+            }
+            ours = ours.parent.get();
+        } else {
+            if theirs.is_all(Flag::UNIQUE | Flag::PROTECTED)
+                && theirs.serial.get() <= last.tip.serial.get()
+            {
+                meeting.unique_protector = theirs;
+            }
+            theirs = theirs.parent.get();
+        }
+    }
+    meeting.node = ours;
+    Ok(meeting)
+}
+
+/// The commonest case in which a write needs no walk: the last writer is still Unique, and is the node
+/// itself or the parent of one that was born since.
+#[inline(always)]
+pub fn follows_writer(via: Id, last: &LastWrite) -> bool {
+    let is_young_child = || {
+        !via.is(Flag::ROOT | Flag::EXCEPTIONS)
+            && via.parent.get() == last.writer
+            && via.epoch.get() >= last.time
+    };
+    last.tip == last.writer && (last.writer == via || is_young_child())
+}
+
+/// For a node off the writer's path: the event that disabled it at one of the bytes.
+#[inline(never)]
+fn disabled_by(node: Id, last: &LastWrite, bytes: &Bytes) -> Option<Mark> {
+    let exception = node
+        .exceptions()
+        .and_then(|rare| bytes.ranges().find_map(|range| rare.disabled.find(&range)));
+    let is_overwritten = || node.epoch.get() < last.time && is_plain_at(node, bytes);
+    exception.or_else(|| is_overwritten().then_some(last.written))
+}
