@@ -9,9 +9,9 @@ use anyhow::{Result, ensure};
 
 use crate::arguments::{for_cargo, has, own_count, subcommand, take_values};
 use crate::config::{Config, Settings, baseline};
-use crate::kit::{Kit, Plugin, role};
 use crate::process::Run as _;
 use crate::run::{Build, Outputs, Purpose, Run};
+use crate::setup::kit::{Kit, Plugin, role};
 use crate::setup::{Mode, Setup, host};
 use crate::workspace::Workspace;
 use crate::wrap::cc::Language;
@@ -284,7 +284,7 @@ fn select_folders(
     let mut inside = PathBuf::from("bsan");
     inside.extend(mode.nop.then_some("nop"));
     inside.extend((!mode.simplify).then_some("unsimplified"));
-    inside.extend(crate::fuzz::is_building().then_some("fuzz"));
+    inside.extend(crate::fuzz_build::is_building().then_some("fuzz"));
     let target = workspace.target.join(&inside);
     cargo.arg("--target-dir").arg(&target);
     if let Some(build) = workspace.build.as_ref().filter(|build| **build != workspace.target) {

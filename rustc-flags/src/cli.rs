@@ -7,8 +7,8 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, bail};
 
 use crate::arguments::{self, take_flag, take_values};
-use crate::kit::{Kit, role};
 use crate::process::{Run, progress};
+use crate::setup::kit::{Kit, role};
 use crate::setup::{Mode, Setup};
 use crate::wrap::cc::{self, Language};
 use crate::{cargo, setup};
@@ -101,7 +101,9 @@ pub fn run(mut args: Vec<OsString>) -> Result<ExitCode> {
         "clean" => cargo::clean(args, mode),
         "cc" => cc::run(&kit_here(mode)?, Language::C, args),
         "c++" => cc::run(&kit_here(mode)?, Language::Cxx, args),
-        "doctor" => setup::doctor::run(mode, take_flag(&mut args, "--self-test")),
+        "doctor" => {
+            setup::doctor::run(mode, take_flag(&mut args, "--self-test"), cargo::config_here)
+        }
         "setup" => set_up(args, mode),
         "help" => show(usage()),
         other => bail!("unknown command `{other}`\n\n{}", usage()),

@@ -20,6 +20,8 @@ pub const RUSTC: &[&str] = &[
     "--cfg=bsan",
 ];
 
+pub const PLUGIN_FILE: &str = "libbsan_pass.so";
+
 /// Stands in for optimisation level 0, in rustc and clang.
 pub const LOWEST_OPT_LEVEL: &str = "1";
 

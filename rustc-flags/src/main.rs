@@ -21,11 +21,13 @@ mod cli;
 mod config;
 mod flags;
 mod fuzz;
+mod fuzz_build;
 mod hosted;
+mod instrument;
 mod key;
-mod kit;
 mod process;
 mod run;
+mod rustc_args;
 mod sanitizer_flag;
 mod setup;
 mod workspace;
@@ -38,8 +40,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::kit::{Kit, role};
 use crate::setup::archive::Archive;
+use crate::setup::kit::{Kit, role};
 use crate::wrap::cc::Language;
 use crate::wrap::rustc::When;
 use crate::wrap::{cc, rustc, rustdoc};

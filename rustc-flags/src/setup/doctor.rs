@@ -7,15 +7,18 @@ use std::process::{Command, ExitCode};
 use anyhow::Result;
 
 use super::cache::{Cache, NotMade};
+use super::kit::Kit;
 use super::{Mode, Setup, host, self_test};
-use crate::config::Settings;
-use crate::kit::Kit;
+use crate::config::{self, Config, Settings};
 use crate::process::Run;
-use crate::{cargo, config};
 
 const BY_SETUP: &str = "the first checked build, or `cargo bsan setup`,";
 
-pub fn run(mode: Mode, wants_self_test: bool) -> Result<ExitCode> {
+pub fn run(
+    mode: Mode,
+    wants_self_test: bool,
+    find_config: impl FnOnce() -> Result<(Config, Settings)>,
+) -> Result<ExitCode> {
     let mut findings = Findings::default();
     let cache = Cache { frozen: true, ..Cache::open()? };
     show("found", "cache", cache.root.display());
@@ -47,7 +50,7 @@ pub fn run(mode: Mode, wants_self_test: bool) -> Result<ExitCode> {
         }
     }
 
-    let file = cargo::config_here().map(|(config, _)| config.path);
+    let file = find_config().map(|(config, _)| config.path);
     if let Some(file) = file.transpose() {
         findings.require(config::FILE, file, |file| format!("{} is valid", file.display()));
     }

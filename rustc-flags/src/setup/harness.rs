@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::cache::Cache;
+use super::kit::Plugin;
 use super::rust::Rust;
+use crate::instrument::instrument;
 use crate::key;
-use crate::kit::Plugin;
-use crate::wrap::args::Args;
-use crate::wrap::rustc::instrument;
+use crate::rustc_args::Args;
 
 const SOURCES: [(&str, &str); 3] = [
     ("lib.rs", include_str!("../../harness/lib.rs")),

@@ -8,6 +8,7 @@ mod debian;
 pub mod doctor;
 mod harness;
 pub mod host;
+pub mod kit;
 pub mod llvm;
 pub mod pack;
 mod packages;
@@ -29,13 +30,13 @@ use anyhow::{Context, Result, bail};
 
 use self::archive::Archive;
 use self::cache::Cache;
+use self::kit::{Kit, Plugin, role};
 use self::llvm::Llvm;
 use self::packages::Wanted;
 use self::rust::{Choice, Rust};
 use crate::config::Settings;
-use crate::key;
-use crate::kit::{self, Kit, Plugin, role};
 use crate::process::{Run, progress};
+use crate::{flags, key};
 
 /// The user's choices that call for another kit.
 #[derive(Clone, Copy)]
@@ -119,9 +120,14 @@ impl Setup {
                 cargo.args(["--no-default-features", &format!("--features=llvm{}", llvm.major)]);
                 cargo.env("BSAN_LLVM_INCLUDE", llvm.include());
             };
-            sources::PLUGIN.build(&self.cache, configure, Plugin::FILE, &folder.join(Plugin::FILE))
+            sources::PLUGIN.build(
+                &self.cache,
+                configure,
+                flags::PLUGIN_FILE,
+                &folder.join(flags::PLUGIN_FILE),
+            )
         })?;
-        Ok(folder.join(Plugin::FILE))
+        Ok(folder.join(flags::PLUGIN_FILE))
     }
 
     fn linker(&self, rust: &Rust) -> Result<PathBuf> {

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::apt::LIBRARIES;
 use super::archive::{self, Archive};
+use super::kit::{Kit, role};
 use super::llvm::Llvm;
 use super::rust::Rust;
 use super::{Mode, Setup, debian, host};
-use crate::kit::{Kit, role};
 use crate::process::Run;
 
 /// The minor version of the oldest glibc that the archive serves.

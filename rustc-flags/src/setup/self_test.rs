@@ -6,9 +6,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::cache::Cache;
+use super::kit::{Kit, role};
 use super::rust::NEWEST_TRIED;
 use crate::key;
-use crate::kit::{Kit, role};
 use crate::process::{Run, progress};
 
 const PROGRAM: &str = include_str!("../../probes/self_test.rs");
@@ -33,7 +33,7 @@ pub fn run(kit: &Kit) -> Result<usize> {
         quoted.filter(|text| text.starts_with("faulty-") || text.starts_with("correct-")).collect();
     for level in ["-Copt-level=0", "-Copt-level=3"] {
         let mut rustc = Command::new(kit.tool(role::RUSTC));
-        rustc.env_remove(crate::fuzz::VARIABLE);
+        rustc.env_remove(crate::fuzz_build::VARIABLE);
         rustc.current_dir(&scratch).args(["self_test.rs", "--edition=2024", level]).read()?;
         for case in &cases {
             let mut program = Command::new(scratch.path().join("self_test"));

@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::rust::Rust;
 use crate::TARGET;
 use crate::process::Run;
-use crate::wrap::args::Args;
+use crate::rustc_args::Args;
 
 const CRATE: &str = "bsan_shared_std";
 

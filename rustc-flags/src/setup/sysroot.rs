@@ -7,13 +7,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+use super::kit::{Plugin, role};
 use super::rust::Rust;
 use super::{host, shared_std};
 use crate::config::Paths;
-use crate::kit::{Plugin, role};
+use crate::instrument::instrument;
 use crate::process::{Run, exit_code, progress};
-use crate::wrap::args::Args;
-use crate::wrap::rustc::instrument;
+use crate::rustc_args::Args;
 use crate::{TARGET, key};
 
 /// An empty package, for the sake of its standard library.

@@ -8,8 +8,8 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 
 use crate::flags;
-use crate::kit::{Kit, Plugin, role};
 use crate::process::{Run, joined};
+use crate::setup::kit::{Kit, Plugin, role};
 use crate::setup::runtime::{Linked, NEEDS_SHARED_LIBC};
 
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl Language {
 }
 
 pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCode> {
-    if is_building_for_host() || crate::fuzz::is_building_engine() {
+    if is_building_for_host() || crate::fuzz_build::is_building_engine() {
         return host_compiler(language).args(args).replace_process();
     }
     let job = Job::of(&args);
@@ -61,7 +61,7 @@ pub fn run(kit: &Kit, language: Language, args: Vec<OsString>) -> Result<ExitCod
         before.extend(kit.link_args(linked));
     }
     let mut after = vec!["-isystem".into(), kit.root.join("include").into()];
-    after.extend(crate::fuzz::clang_flags(job.linked() == Some(Linked::Executable)));
+    after.extend(crate::fuzz_build::clang_flags(job.linked() == Some(Linked::Executable)));
     if job.has_source || !job.has_input {
         after.extend(flags::CLANG.iter().map(OsString::from));
         after.push(joined("-fpass-plugin=", &kit.clang_plugin));

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-use super::args::Args;
+use crate::rustc_args::Args;
 
 /// A doctest's name, whether it should panic, its file and its first line. If it is compiled on its
 /// own, the last is what must be added to the compiler's line numbers.

@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 use std::process::Command;
 
-use super::args::Args;
+use crate::rustc_args::Args;
 
 /// rustc's own number for an incremental build. Fewer make the code no faster, short of one.
 const UNITS: &str = "256";

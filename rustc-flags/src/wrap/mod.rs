@@ -1,6 +1,5 @@
 //! The compiler wrappers. Each rewrites a command line and runs the real compiler.
 
-pub mod args;
 pub mod cc;
 mod doctests;
 mod error_codes;

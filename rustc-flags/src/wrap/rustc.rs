@@ -8,10 +8,11 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use super::args::Args;
 use super::{doctests, error_codes, incremental};
-use crate::kit::{Kit, Plugin};
+use crate::instrument::instrument;
 use crate::process::{Run, exit_code};
+use crate::rustc_args::Args;
+use crate::setup::kit::{Kit, Plugin};
 use crate::setup::runtime::{Linked, NEEDS_SHARED_LIBC};
 use crate::setup::shared_std;
 use crate::{TARGET, flags};
@@ -84,7 +85,7 @@ pub fn run(kit: &Kit, when: When, args: Vec<OsString>) -> Result<ExitCode> {
     Plugin::choose_effort(&mut rustc, is_built_for_speed(&args));
     use_sysroot(&mut args, kit);
     use_harness(&mut args, kit);
-    crate::fuzz::add_rustc_flags(&mut args, linked == Some(Linked::Executable));
+    crate::fuzz_build::add_rustc_flags(&mut args, linked == Some(Linked::Executable));
     if let Some(linked) = linked {
         let is_static = args.lists("-Ctarget-feature", "+crt-static") && !args.has("--print");
         ensure!(!is_static, "{NEEDS_SHARED_LIBC}; remove -Ctarget-feature=+crt-static");
@@ -136,32 +137,6 @@ fn use_harness(args: &mut Args, kit: &Kit) {
     }
 }
 
-/// Makes a command line compile checked code, with the meaning that the user's profile gave it.
-pub fn instrument(args: &mut Args) {
-    if args.last("-Copt-level").is_none_or(|level| level == "0") {
-        // Its default follows the level. Overflow and UB checks follow it in turn.
-        if !args.has("-Cdebug-assertions") {
-            args.push("-Cdebug-assertions=yes");
-        }
-        args.push(format!("-Copt-level={}", flags::LOWEST_OPT_LEVEL));
-    }
-    if !args.has("-Ccodegen-units") && !args.emits_one_file() {
-        args.push(format!("-Ccodegen-units={}", flags::CODEGEN_UNITS));
-    }
-    if !args.has("-Clto") && !args.has("-Clinker-plugin-lto") {
-        args.push("-Clto=off");
-    }
-    // Cargo asks for this by itself whenever a profile has no debug information.
-    if args.last("-Cstrip") == Some("debuginfo") {
-        args.remove("-Cstrip");
-    }
-    args.remove("-Csplit-debuginfo");
-    // Objects may be reused only under a key that names the plugin.
-    args.remove("-Cincremental");
-    flags::RUSTC.iter().for_each(|flag| args.push(*flag));
-    args.push(format!("-Zllvm-plugins={}", Plugin::FILE));
-}
-
 /// For a command line that has been instrumented. Only cargo can tell a program from a doctest.
 fn is_built_for_speed(args: &Args) -> bool {
     args.last("-Copt-level") != Some(flags::LOWEST_OPT_LEVEL)
@@ -201,40 +176,15 @@ fn depend_on_runtime(args: &Args) -> Result<()> {
 mod tests {
     use super::*;
 
-    fn instrumented(line: &str) -> Args {
-        let mut args = Args::from(line);
-        instrument(&mut args);
-        args
-    }
-
-    #[test]
-    fn raising_the_level_keeps_debug_assertions_as_they_were() {
-        for (line, level, assertions) in [
-            ("", flags::LOWEST_OPT_LEVEL, Some("yes")),
-            ("-Cdebug-assertions=off", flags::LOWEST_OPT_LEVEL, Some("off")),
-            ("-Copt-level=s", "s", None),
-        ] {
-            let args = instrumented(line);
-            assert_eq!(args.last("-Copt-level"), Some(level), "{line}");
-            assert_eq!(args.last("-Cdebug-assertions"), assertions, "{line}");
-        }
-    }
-
     #[test]
     fn only_an_optimised_profile_is_built_for_speed() {
         for (line, is_for_speed) in
             [("--test", false), ("--test -Copt-level=1", false), ("--test -O", true)]
         {
-            assert_eq!(is_built_for_speed(&instrumented(line)), is_for_speed, "{line}");
+            let mut args = Args::from(line);
+            instrument(&mut args);
+            assert_eq!(is_built_for_speed(&args), is_for_speed, "{line}");
         }
-    }
-
-    #[test]
-    fn explicit_choices_stay() {
-        let args = instrumented("-C lto -C codegen-units=7 -C strip=symbols");
-        assert_eq!(args.last("-Clto"), Some(""));
-        assert_eq!(args.last("-Ccodegen-units"), Some("7"));
-        assert_eq!(args.last("-Cstrip"), Some("symbols"));
     }
 
     #[test]

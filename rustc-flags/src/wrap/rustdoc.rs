@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::args::Args;
 use super::rustc::{When, use_sysroot};
-use crate::kit::{Kit, role};
 use crate::process::exit_code;
+use crate::rustc_args::Args;
 use crate::sanitizer_flag;
+use crate::setup::kit::{Kit, role};
 
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 

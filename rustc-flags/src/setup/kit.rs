@@ -8,10 +8,10 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::llvm::Llvm;
+use super::runtime::{Linked, Runtime};
+use super::rust::Rust;
 use crate::config::Paths;
-use crate::setup::llvm::Llvm;
-use crate::setup::runtime::{Linked, Runtime};
-use crate::setup::rust::Rust;
 
 /// The names that this program answers to.
 pub mod role {
@@ -43,7 +43,6 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub const FILE: &str = "libbsan_pass.so";
     /// The variable that leaves a crate of the standard library unchecked.
     pub const FOR_SYMBOLISER: &str = "BSAN_FOR_SYMBOLISER";
 
