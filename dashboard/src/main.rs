@@ -1,6 +1,7 @@
 //! Makes one page, with no script and no other file, from the results of `xb bench` and `xb stats`.
 
 mod charts;
+mod commit;
 mod page;
 mod statistics;
 

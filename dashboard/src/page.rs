@@ -9,6 +9,7 @@ use bsan_bench::results::{
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::charts::{self, Series};
+use crate::commit::short;
 use crate::statistics::Statistics;
 
 /// `history` is in order of date.
@@ -49,11 +50,6 @@ pub fn render(history: &[Results], statistics: Option<&Statistics>) -> Markup {
             }
         }
     }
-}
-
-pub fn short(commit: &str) -> String {
-    let start: String = commit.chars().take(7).collect();
-    if commit.ends_with("-dirty") { start + "+" } else { start }
 }
 
 fn architecture(history: &[&Results]) -> Markup {

@@ -35,7 +35,7 @@ impl Statistics {
         html! {
             p {
                 "The cases of the UI suite, known misses included"
-                @if let Some(commit) = &self.commit { ", at commit " code { (crate::page::short(commit)) } }
+                @if let Some(commit) = &self.commit { ", at commit " code { (crate::commit::short(commit)) } }
                 ". A case is right only if it is right in debug and in release."
             }
             .scrolls { table {
