@@ -75,14 +75,17 @@ pub fn record(args: &[OsString]) -> Result<()> {
     let root = crate::root();
     let text = String::from_utf8_lossy(&output.stdout);
     print!("{text}");
-    // Lines that say where its files went would differ between checkouts.
-    let lines = text.lines().filter(|line| !line.contains(&*root.to_string_lossy()));
     let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
-    let kept =
-        format!("./xb {}\n{}\n", words.join(" "), lines.collect::<Vec<_>>().join("\n").trim());
+    let kept = format!("./xb {}\n{}\n", words.join(" "), worth_keeping(&text, &root));
     fs::write(campaign.file(&root), kept)?;
     ensure!(output.status.success(), "the campaign failed, and is recorded so");
     Ok(())
+}
+
+fn worth_keeping(output: &str, root: &Path) -> String {
+    // Lines that say where its files went would differ between checkouts.
+    let lines = output.lines().filter(|line| !line.contains(&*root.to_string_lossy()));
+    lines.collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
 }
 
 pub fn write_page(args: &[OsString]) -> Result<()> {
@@ -135,6 +138,12 @@ fn newest_benchmark(root: &Path) -> Result<Results> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_record_keeps_its_columns_and_no_path_of_the_checkout() {
+        let output = "\n   9  Correct\n  10  Wrong\n\nWritten to /checkout/target\n";
+        assert_eq!(worth_keeping(output, Path::new("/checkout")), "   9  Correct\n  10  Wrong");
+    }
 
     #[test]
     fn the_page_is_that_of_the_files() {
