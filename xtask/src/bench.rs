@@ -219,7 +219,7 @@ fn usual_modes(group: Group) -> &'static [Mode] {
     use Mode::{Asan, Full, Miri, NoCollector, NoLazyTrees, Nop, Plain, Valgrind};
     match group {
         Group::Workloads => &[Plain, Nop, Full, NoLazyTrees, NoCollector, Asan, Valgrind, Miri],
-        Group::Shapes | Group::Threads => &[Plain, Full],
+        Group::Threads => &[Plain, Full],
         Group::Crates => &[Plain, Nop, Full, Asan, Valgrind, Miri],
         _ => &[Plain, Full, Asan],
     }

@@ -78,6 +78,35 @@ pub fn recursion_locals(n: usize) -> u64 {
     })
 }
 
+/// A depth-first search through `&mut self`, along one long path.
+pub fn deep_search(n: usize) -> u64 {
+    struct Graph {
+        edges: Vec<Vec<usize>>,
+        seen: Vec<bool>,
+        clock: usize,
+        order: Vec<usize>,
+    }
+    impl Graph {
+        fn visit(&mut self, at: usize) {
+            self.seen[at] = true;
+            self.clock += 1;
+            for index in 0..self.edges[at].len() {
+                let next = self.edges[at][index];
+                if !self.seen[next] {
+                    self.visit(next);
+                }
+            }
+            self.order.push(at);
+        }
+    }
+    with_deep_stack(n, || {
+        let edges = (0..n).map(|at| vec![(at + 1) % n]).collect();
+        let mut graph = Graph { edges, seen: vec![false; n], clock: 0, order: Vec::new() };
+        graph.visit(0);
+        (graph.clock + graph.order[0]) as u64
+    })
+}
+
 fn with_deep_stack(frames: usize, work: impl FnOnce() -> u64 + Send) -> u64 {
     let builder = thread::Builder::new().stack_size((1 << 20) + frames * 2048);
     thread::scope(|scope| builder.spawn_scoped(scope, work).unwrap().join().unwrap())

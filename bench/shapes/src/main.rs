@@ -4,8 +4,10 @@
 //! no checker can prove them harmless and leave them out.
 
 mod addresses;
+mod calls;
 mod chains;
 mod heap;
+mod moves;
 mod slices;
 mod threads;
 
@@ -17,6 +19,8 @@ const SHAPES: &[(&str, Shape, usize)] = &[
     ("iter-mut", slices::iter_mut, 4_000_000),
     ("live-shared", slices::live_shared, 1_000_000),
     ("live-mutable", slices::live_mutable, 1_000_000),
+    ("live-shared-4m", slices::live_shared, 4_000_000),
+    ("live-mutable-4m", slices::live_mutable, 4_000_000),
     ("strided", slices::strided, 4_000_000),
     ("strided-reborrow", slices::strided_reborrow, 1_000_000),
     ("alternating", slices::alternating, 4_000_000),
@@ -26,15 +30,23 @@ const SHAPES: &[(&str, Shape, usize)] = &[
     ("recursion", chains::recursion, 200_000),
     ("recursion-slice", chains::recursion_slice, 200_000),
     ("recursion-locals", chains::recursion_locals, 200_000),
+    ("deep-search", chains::deep_search, 200_000),
     ("arena", heap::arena, 1_000_000),
     ("linked-list", heap::linked_list, 500_000),
     ("heap-churn", heap::churn, 1_000_000),
     ("pointer-copies", heap::pointer_copies, 100_000),
+    ("buffer-pool", moves::buffer_pool, 500_000),
+    ("free-list", moves::free_list, 300_000),
+    ("big-frame", calls::big_frame, 30_000),
+    ("unchecked-calls", calls::unchecked, 200_000),
     ("exposed-blocks", addresses::exposed_blocks, 300_000),
     ("exposed-elements", addresses::exposed_elements, 500_000),
     ("exposed-again", addresses::exposed_again, 1_000_000),
     ("threads-sharing", threads::sharing, 1_000_000),
     ("threads-counting", threads::counting, 2_000_000),
+    ("threads-shared-slice", threads::shared_slice, 1_000_000),
+    ("threads-mutable-chunks", threads::mutable_chunks, 1_000_000),
+    ("busy-thread", threads::busy, 10_000),
     ("one-thread", threads::independent::<1>, 1_000_000),
     ("two-threads", threads::independent::<2>, 1_000_000),
 ];

@@ -1,7 +1,7 @@
 //! Threads that have nothing in common, and threads that share an allocation.
 
 use std::hint::black_box;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 
 /// Each thread does the same amount of work, on memory of its own: calls, writes and allocations.
@@ -50,9 +50,65 @@ pub fn counting(n: usize) -> u64 {
     histogram.counts.iter().zip(1..).map(|(count, weight)| count.load(Relaxed) * weight).sum()
 }
 
-fn in_threads(count: usize, work: impl Fn() -> u64 + Sync) -> u64 {
+#[derive(Clone)]
+struct Particle {
+    position: u64,
+    speed: u64,
+}
+
+const PASSES: usize = 4;
+
+/// As in a parallel iterator, two threads pass each element of one slice into a call.
+pub fn shared_slice(n: usize) -> u64 {
+    #[inline(never)]
+    fn next_position(particle: &Particle) -> u64 {
+        particle.position + particle.speed
+    }
+    let particles = vec![Particle { position: 1, speed: 2 }; n];
+    let work = |half: &[Particle]| half.iter().map(|it| next_position(black_box(it))).sum();
+    (0..PASSES).map(|_| thread_for_each(particles.chunks(n.div_ceil(2)), work)).sum()
+}
+
+/// The same with mutable references, into disjoint chunks of one slice.
+pub fn mutable_chunks(n: usize) -> u64 {
+    #[inline(never)]
+    fn advance(particle: &mut Particle) -> u64 {
+        particle.position += particle.speed;
+        particle.position
+    }
+    let mut particles = vec![Particle { position: 1, speed: 2 }; n];
+    let work = |half: &mut [Particle]| half.iter_mut().map(|it| advance(black_box(it))).sum();
+    (0..PASSES).map(|_| thread_for_each(particles.chunks_mut(n.div_ceil(2)), work)).sum()
+}
+
+/// One thread computes without making references, while another makes `n` thousand boxes.
+pub fn busy(n: usize) -> u64 {
+    static STOP: AtomicBool = AtomicBool::new(false);
+    let worker = thread::spawn(|| {
+        let mut power = 1u64;
+        while !STOP.load(Relaxed) {
+            power = power.wrapping_mul(3);
+        }
+        power
+    });
+    let mut sum = 0;
+    for round in 0..n {
+        let boxes: Vec<Box<u32>> = black_box((0..1000).map(Box::new).collect());
+        sum += u64::from(*boxes[round % 1000]);
+    }
+    STOP.store(true, Relaxed);
+    // Its result depends on timing, so it is no part of the checksum.
+    black_box(worker.join().unwrap());
+    sum
+}
+
+fn thread_for_each<T: Send>(parts: impl Iterator<Item = T>, work: impl Fn(T) -> u64 + Sync) -> u64 {
     thread::scope(|scope| {
-        let threads: Vec<_> = (0..count).map(|_| scope.spawn(&work)).collect();
+        let threads: Vec<_> = parts.map(|part| scope.spawn(|| work(part))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).sum()
     })
+}
+
+fn in_threads(count: usize, work: impl Fn() -> u64 + Sync) -> u64 {
+    thread_for_each(0..count, |_| work())
 }
