@@ -1,9 +1,7 @@
 //! The limits that bsan's cost must keep, and its aims.
 
-use crate::results::{Group, MEMORY, Mode, Results, Run, WALL, WHOLE, figure};
+use crate::results::{Cost, Group, MEMORY, Mode, Quantity, Results, Run, WALL, WHOLE, figure};
 
-/// What the runtime may use beyond its multiple of the plain build's memory.
-const ALLOWANCE_MIB: f64 = 100.0;
 pub const ONE_THREAD: &str = "one-thread";
 pub const TWO_THREADS: &str = "two-threads";
 
@@ -35,10 +33,21 @@ pub struct Goal {
     pub verdict: Verdict,
 }
 
+/// What a run may use beyond its multiple of the plain build's figure.
+#[derive(Clone, Copy)]
+struct Allowance {
+    quantity: Quantity,
+    amount: f64,
+    unit: &'static str,
+}
+
+const SPARE_MEMORY: Allowance = Allowance { quantity: MEMORY, amount: 100.0, unit: "MiB" };
+const SPARE_TIME: Allowance = Allowance { quantity: WALL, amount: 0.3, unit: "s" };
+
 #[derive(Clone, Copy)]
 enum Limit {
     AtMost(f64),
-    WithAllowance(f64),
+    WithAllowance(f64, Allowance),
     AtLeast(f64),
 }
 
@@ -46,20 +55,23 @@ struct Reading<'a> {
     program: Option<&'a str>,
     /// `None` if a run failed.
     ratio: Option<f64>,
-    /// The allowance, on the ratio's scale.
-    allowance: f64,
+    /// Puts an allowance on the ratio's scale.
+    plain: Option<&'a Cost>,
 }
 
 impl Reading<'_> {
     fn overall(ratio: Option<f64>) -> Self {
-        Self { program: None, ratio, allowance: 0.0 }
+        Self { program: None, ratio, plain: None }
     }
 
     fn verdict(&self, limit: Limit, aim: f64) -> Verdict {
         let Some(ratio) = self.ratio else { return Verdict::Fails };
         let (passes, reaches_aim) = match limit {
             Limit::AtMost(limit) => (ratio <= limit, ratio <= aim),
-            Limit::WithAllowance(limit) => (ratio <= limit + self.allowance, ratio <= aim),
+            Limit::WithAllowance(limit, Allowance { quantity, amount, .. }) => {
+                let extra = self.plain.map_or(0.0, |plain| amount / quantity(plain).median);
+                (ratio <= limit + extra, ratio <= aim)
+            }
             Limit::AtLeast(limit) => (ratio >= limit, ratio >= aim),
         };
         match (passes, reaches_aim) {
@@ -71,21 +83,23 @@ impl Reading<'_> {
 }
 
 pub fn judge(results: &Results) -> Vec<Goal> {
-    use Group::{CleanBuilds, LineChanged, Shapes, SingleCrates, Statements, TestAdded, Workloads};
+    use Group::{
+        Applications, CleanBuilds, LineChanged, Shapes, SingleCrates, Statements, TestAdded,
+        Workloads,
+    };
     use Limit::{AtLeast, AtMost, WithAllowance};
 
     let each = |group, ratio: &dyn Fn(&Run) -> Option<f64>| -> Vec<Reading> {
         let runs = results.runs_of(group, Mode::Full);
         runs.map(|run| {
             let plain = results.beside(run, Mode::Plain, WHOLE).and_then(Run::cost);
-            let allowance = plain.map_or(0.0, |plain| ALLOWANCE_MIB / plain.peak_mib.median);
-            Reading { program: Some(&run.program), ratio: ratio(run), allowance }
+            Reading { program: Some(&run.program), ratio: ratio(run), plain }
         })
         .collect()
     };
-    let mean = |mode| {
-        let mean = Reading::overall(results.mean_ratio(Workloads, mode, WALL));
-        Vec::from_iter(results.runs_of(Workloads, mode).next().map(|_| mean))
+    let mean = |group, mode| {
+        let mean = Reading::overall(results.mean_ratio(group, mode, WALL));
+        Vec::from_iter(results.runs_of(group, mode).next().map(|_| mean))
     };
     let time = |run: &Run| Some(results.ratio(run, run.group.time())?.median);
     let memory = |run: &Run| Some(results.ratio(run, MEMORY)?.median);
@@ -100,13 +114,26 @@ pub fn judge(results: &Results) -> Vec<Goal> {
     let threads = Vec::from_iter(throughput(results, Mode::Full).map(Reading::overall));
 
     vec![
-        goal("Full checks, geometric mean", AtMost(3.0), 1.0, mean(Mode::Full)),
+        goal("Full checks, geometric mean", AtMost(2.5), 1.5, mean(Workloads, Mode::Full)),
         goal("Full checks, worst workload", AtMost(8.0), 2.0, each(Workloads, &time)),
-        goal("--nop, geometric mean", AtMost(1.0), 0.5, mean(Mode::Nop)),
-        goal("Peak memory, worst workload", WithAllowance(4.0), 2.0, each(Workloads, &memory)),
+        goal("--nop, geometric mean", AtMost(1.0), 0.5, mean(Workloads, Mode::Nop)),
+        goal(
+            "Peak memory, worst workload",
+            WithAllowance(4.0, SPARE_MEMORY),
+            2.0,
+            each(Workloads, &memory),
+        ),
         goal("Clean build, wall time", AtMost(6.0), 3.0, build),
+        goal("Applications, geometric mean", AtMost(3.5), 2.0, mean(Applications, Mode::Full)),
+        goal("Applications, worst", AtMost(8.0), 4.0, each(Applications, &time)),
+        goal("Time, worst shape", WithAllowance(30.0, SPARE_TIME), 10.0, each(Shapes, &time)),
         goal("Time for ten times the work, worst shape", AtMost(20.0), 10.0, each(Shapes, &growth)),
-        goal("Peak memory, worst shape", WithAllowance(10.0), 4.0, each(Shapes, &memory)),
+        goal(
+            "Peak memory, worst shape",
+            WithAllowance(10.0, SPARE_MEMORY),
+            4.0,
+            each(Shapes, &memory),
+        ),
         goal("Throughput of two threads against one", AtLeast(1.6), 1.9, threads),
         goal("Clean build, worst other package", AtMost(4.0), 2.5, other_builds),
         goal("Build of one crate, worst", AtMost(8.0), 4.0, each(SingleCrates, &time)),
@@ -141,7 +168,9 @@ fn goal(title: &'static str, limit: Limit, aim: f64, readings: Vec<Reading>) -> 
     let verdict = worst.map_or(Verdict::NotMeasured, verdict);
     let limit = match limit {
         Limit::AtMost(limit) => limit.to_string(),
-        Limit::WithAllowance(limit) => format!("{limit}, plus {ALLOWANCE_MIB} MiB"),
+        Limit::WithAllowance(limit, Allowance { amount, unit, .. }) => {
+            format!("{limit}, plus {amount} {unit}")
+        }
         Limit::AtLeast(limit) => format!("at least {limit}"),
     };
     Goal { title, limit, aim, measured, verdict }
@@ -152,7 +181,7 @@ mod tests {
     use super::Verdict::{Fails, NotMeasured, Passes, ReachesAim};
     use super::*;
     use crate::process::Sample;
-    use crate::results::{Cost, Outcome, Spread, TENTH};
+    use crate::results::{Outcome, Spread, TENTH};
 
     fn run(group: Group, program: &str, mode: Mode, seconds: f64, mib: f64) -> Run {
         let [wall_seconds, peak_mib] = [seconds, mib].map(|value| Spread::of([value].into_iter()));
@@ -192,6 +221,78 @@ mod tests {
         assert_goal(&results, "Peak memory, worst workload", "4.50 (large)", Fails);
         results.runs.truncate(2);
         assert_goal(&results, "Peak memory, worst workload", "50.0 (small)", Passes);
+    }
+
+    /// Each program has its name, and then its plain and its checked seconds and MiB.
+    fn pairs(group: Group, programs: &[(&str, [f64; 2], [f64; 2])]) -> Results {
+        let runs = programs.iter().flat_map(|&(name, plain, full)| {
+            [(Mode::Plain, plain), (Mode::Full, full)]
+                .map(|(mode, [seconds, mib])| run(group, name, mode, seconds, mib))
+        });
+        Results { runs: runs.collect(), ..Results::default() }
+    }
+
+    fn with_ratios(group: Group, a: f64, b: f64) -> Results {
+        pairs(group, &[("a", [1.0; 2], [a, 1.0]), ("b", [2.0; 2], [2.0 * b, 1.0])])
+    }
+
+    #[test]
+    fn workloads_and_applications_each_have_a_mean() {
+        for (group, title, other, limit, aim) in [
+            (Group::Workloads, "Full checks, geometric", "Applications, geometric", 2.5, 1.5),
+            (Group::Applications, "Applications, geometric", "Full checks, geometric", 3.5, 2.0),
+        ] {
+            for (mean, verdict) in [
+                (aim - 0.01, ReachesAim),
+                (aim + 0.01, Passes),
+                (limit - 0.01, Passes),
+                (limit + 0.01, Fails),
+            ] {
+                let results = with_ratios(group, mean / 2.0, mean * 2.0);
+                assert_goal(&results, title, &figure(mean), verdict);
+                assert_goal(&results, other, "", NotMeasured);
+            }
+        }
+    }
+
+    #[test]
+    fn the_worst_application_is_named() {
+        for (ratio, verdict) in [(4.0, ReachesAim), (4.1, Passes), (8.0, Passes), (8.1, Fails)] {
+            let results = with_ratios(Group::Applications, 1.0, ratio);
+            assert_goal(&results, "Applications, worst", &format!("{ratio:.2} (b)"), verdict);
+        }
+    }
+
+    #[test]
+    fn a_shape_has_an_allowance_of_time_towards_its_limit_and_not_its_aim() {
+        for (seconds, measured, verdict) in [
+            (0.099, "9.90 (a)", ReachesAim),
+            (0.101, "10.1 (a)", Passes),
+            (0.599, "59.9 (a)", Passes),
+            (0.601, "60.1 (a)", Fails),
+        ] {
+            let results = pairs(Group::Shapes, &[("a", [0.01, 2.0], [seconds, 2.0])]);
+            assert_goal(&results, "Time, worst shape", measured, verdict);
+        }
+    }
+
+    #[test]
+    fn a_shape_has_an_allowance_of_memory_too() {
+        for (mib, measured, verdict) in [
+            (200.0, "4.00 (a)", ReachesAim),
+            (205.0, "4.10 (a)", Passes),
+            (600.0, "12.0 (a)", Passes),
+            (605.0, "12.1 (a)", Fails),
+        ] {
+            let results = pairs(Group::Shapes, &[("a", [1.0, 50.0], [1.0, mib])]);
+            assert_goal(&results, "Peak memory, worst shape", measured, verdict);
+        }
+    }
+
+    #[test]
+    fn a_shape_that_fails_is_named_before_one_with_a_greater_ratio() {
+        let shapes = [("short", [0.001, 1.0], [0.2, 1.0]), ("long", [1.0; 2], [31.0, 1.0])];
+        assert_goal(&pairs(Group::Shapes, &shapes), "Time, worst shape", "31.0 (long)", Fails);
     }
 
     #[test]
