@@ -46,8 +46,15 @@ pub(super) fn read_without_caching<const WIDENS: bool>(
             replay::flush(tree);
             return read_history::<WIDENS>(tree, nursery, via, bytes, mark, 0);
         }
-        log::append(tree, nursery, &mut history.log, via, &bytes, mark);
-        cache::invalidate(tree, Change::Froze(&bytes));
+        // All that the log has written there, it has written through ancestors.
+        if history.log.foreign & history.log.granules(&bytes) == 0 {
+            if !history.is_empty() {
+                return read_history::<false>(tree, nursery, via, bytes, mark, 0);
+            }
+        } else {
+            log::append(tree, nursery, &mut history.log, via, &bytes, mark);
+            cache::invalidate(tree, Change::Froze(&bytes));
+        }
         protectors::read(tree, nursery, via, &bytes, mark);
         return Ok(bytes);
     }
@@ -58,7 +65,7 @@ pub(super) fn read_without_caching<const WIDENS: bool>(
     read_history::<WIDENS>(tree, nursery, via, bytes, mark, unsettled)
 }
 
-/// The bytes have none of the `unsettled` granules.
+/// The log has no bearing on the bytes, nor on any outside the `unsettled` granules.
 #[inline(never)]
 fn read_history<const WIDENS: bool>(
     tree: &Tree,
@@ -131,14 +138,11 @@ pub fn write(
         return Ok(());
     }
     let history = tree.history(nursery);
-    if !log::allows_write(tree, &mut history.log, via, &bytes) {
+    let Some(admission) = log::admit_write(tree, &mut history.log, via, &bytes) else {
         return write_history(tree, nursery, via, bytes, mark);
-    }
+    };
     protectors::write(tree, nursery, via, &bytes, true)?;
-    let history = tree.history(nursery);
-    access::tick(tree, history, via, &bytes);
-    history.log.head = via.nearest_unique();
-    log::append(tree, nursery, &mut history.log, via, &bytes, mark);
+    log::append_write(tree, nursery, via, &bytes, mark, admission);
     cache::invalidate(tree, Change::Wrote(via, &bytes));
     ranges::add_writes(tree, via, &bytes);
     Ok(())
@@ -171,6 +175,7 @@ fn write_history(
     let history = tree.history(nursery);
     access::disable_reserved_im(tree, history, via, bytes.clone(), mark, |node| node);
     let time = access::tick(tree, history, via, &bytes);
+    via.note_write();
     let alike = history.write(bytes.clone(), access::last_write(via, time, mark));
     cache::invalidate(tree, Change::Bypassed(via));
     cache::invalidate(tree, Change::Wrote(via, &bytes));

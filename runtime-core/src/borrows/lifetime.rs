@@ -61,7 +61,7 @@ pub fn check_free(tree: &Tree, nursery: &mut Nursery, via: Id) -> Verdict {
             access::check_writable(tree, via, &all)?;
             if tree
                 .existing_history()
-                .is_some_and(|it| !log::allows_write(tree, &mut it.log, via, &all))
+                .is_some_and(|it| log::admit_write(tree, &mut it.log, via, &all).is_none())
             {
                 replay::flush(tree);
                 let history = tree.history(nursery);

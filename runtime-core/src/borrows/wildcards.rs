@@ -12,7 +12,7 @@ use crate::model::explicit;
 use crate::model::exposure::{self, exposed_count, sole_exposed};
 use crate::model::retag::NewReference;
 use crate::store::permission::Access;
-use crate::store::{Flag, Id, Mark, Nursery, State, Tree, Verdict, fault};
+use crate::store::{Id, Mark, Nursery, State, Tree, Verdict, fault};
 
 /// A new exposure looks this far back for references that were made from wildcards.
 const DETACHED_SEARCH: usize = 128;
@@ -31,7 +31,7 @@ pub fn expose(tree: &Tree, nursery: &mut Nursery, node: Id) {
     // With a second, a node that was made from a wildcard is no longer as good as a new one.
     let is_second = exposed_count(tree) == 2;
     cache::invalidate(tree, if is_second { Change::Everything } else { Change::Exposure });
-    if is_second && tree.nodes().take(DETACHED_SEARCH).any(|node| node.is(Flag::DETACHED)) {
+    if is_second && tree.nodes().take(DETACHED_SEARCH).any(|node| node.is_detached()) {
         make_explicit(tree, nursery);
     }
 }
@@ -100,7 +100,7 @@ pub fn retag(tree: &Tree, nursery: &mut Nursery, new: &NewReference) -> Verdict<
         }
     };
     if node != parent {
-        node.flags.insert(Flag::DETACHED);
+        node.detach();
         if tree.has(State::EXPLICIT) {
             settle(tree, nursery);
         }

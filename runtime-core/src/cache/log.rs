@@ -1,8 +1,8 @@
 //! Puts off the effect of an access that is sure to pass.
 //!
 //! References mostly nest like the calls that they are made for. Then one node, the *head*, stands for
-//! all of the history: no unique node at or above it has lost any permission. Nor has a node that was
-//! born since the last write. An access that depends on no other passes, and is only appended to the
+//! all of the history: no unique node at or above it has lost any permission. Nor has one that has
+//! never written, if it was born since the last write or may still read the bytes. An access that depends on no other passes, and is only appended to the
 //! allocation's log. Any other access [replays](super::replay) the log first.
 //!
 //! Most logs are never replayed, because the allocation ends, or the collector finds that no reference
@@ -12,36 +12,51 @@
 
 use std::ops::Range;
 
+use super::ranges;
 use crate::model::plain::{is_plain_in, shared_ancestors};
 use crate::model::{access, protectors};
 use crate::store::history::{Log, Logged};
-use crate::store::{Flag, History, Id, Mark, Nursery, Tree};
+use crate::store::{Flag, History, Id, Mark, Nursery, State, Tree};
 
 /// Usually a collection empties the log long before.
 const MAX_LENGTH: usize = 1 << 14;
 
-/// Whether no unique node on a path can be Frozen or Disabled at the bytes. Returns the lowest node
-/// that is above both that and the head, which the head may have moved up to.
+/// No shortcut walks further up a path than this, unless that saves later walks.
+const MAX_STEPS: usize = 16;
+
+/// Whether no unique node on a path can be Frozen or Disabled at the bytes. The head may move up. The
+/// result says whether that is known only of the bytes that `via` may read.
 #[inline(always)]
-fn meet_head(tree: &Tree, log: &mut Log, via: Id, bytes: &Range<usize>) -> Option<Id> {
+fn meet_head(
+    tree: &Tree,
+    log: &mut Log,
+    via: Id,
+    bytes: &Range<usize>,
+    mut steps: usize,
+) -> Option<bool> {
     if bytes.start < log.granted.start as usize || bytes.end > log.granted.end as usize {
         raise_head(log, tree.root);
         log.granted = 0..tree.size() as u32;
     }
-    let (mut ours, mut theirs) = (via, log.head);
-    while ours != theirs {
-        if ours.serial.get() > theirs.serial.get() {
-            let is_old = ours.epoch.get() != tree.clock() && ours.is(Flag::UNIQUE);
-            if is_old || ours.exceptions().is_some_and(|rare| !rare.disabled.is_empty()) {
-                break;
-            }
-            ours = ours.parent.get();
-        } else {
-            theirs = theirs.parent.get();
-        }
+    if via == log.head {
+        return Some(false);
     }
-    raise_head(log, theirs);
-    (ours == theirs).then_some(ours)
+    let (mut writer, mut is_old) = (via, false);
+    while !writer.is(Flag::WROTE) {
+        steps = steps.checked_sub(1)?;
+        is_old |= writer.epoch.get() != tree.clock() && writer.is(Flag::UNIQUE)
+            || writer.is(Flag::EXCEPTIONS) && tree.has(State::HAS_DISABLED);
+        writer = writer.parent.get();
+    }
+    if is_old && !via.reads.holds(tree.start() + bytes.start, bytes.len()) {
+        return None;
+    }
+    let (writer, mut head) = (writer.nearest_unique(), log.head);
+    while head.serial.get() > writer.serial.get() {
+        head = head.parent.get();
+    }
+    raise_head(log, head);
+    (head == writer).then_some(is_old)
 }
 
 #[inline(always)]
@@ -53,16 +68,29 @@ fn raise_head(log: &mut Log, ancestor: Id) {
 
 /// Makes sure that the head is at or above a node.
 #[inline(never)]
-pub(super) fn retreat(tree: &Tree, spared: Id) {
-    if let Some(History { log, .. }) = tree.existing_history() {
-        raise_head(log, log.head.common_ancestor(spared));
+pub(super) fn retreat(tree: &Tree, mut spared: Id) {
+    let Some(History { log, .. }) = tree.existing_history() else { return };
+    let mut head = log.head;
+    for _ in 0..MAX_STEPS {
+        match head.serial.get() > spared.serial.get() {
+            _ if head == spared => break,
+            true => head = head.parent.get(),
+            false => spared = spared.parent.get(),
+        }
     }
+    raise_head(log, if head == spared { head } else { tree.root });
 }
 
-/// Whether the history would allow a write that the initial permissions on its path do.
+/// Whether the history would allow a write that the initial permissions on its path do. If so, the
+/// result is for [`append_write`].
 #[inline(always)]
-pub fn allows_write(tree: &Tree, log: &mut Log, via: Id, bytes: &Range<usize>) -> bool {
-    log.accesses.len() < MAX_LENGTH && meet_head(tree, log, via, bytes).is_some()
+pub fn admit_write(tree: &Tree, log: &mut Log, via: Id, bytes: &Range<usize>) -> Option<Admission> {
+    (log.accesses.len() < MAX_LENGTH).then_some(())?;
+    meet_head(tree, log, via, bytes, usize::MAX).map(|is_narrow| Admission { is_narrow })
+}
+
+pub struct Admission {
+    is_narrow: bool,
 }
 
 #[inline(always)]
@@ -75,7 +103,7 @@ pub fn allows_read(tree: &Tree, log: &mut Log, via: Id, bytes: &Range<usize>) ->
     (via.is(Flag::WRITABLE_PATH) || !may_be_disabled(tree, via, bytes))
         // Only the history says whether such a protector has written the bytes.
         && (protectors::common_range(tree, via, bytes).is_some() || !protectors::has_foreign_unique(tree, via))
-        && allows_write(tree, log, via, bytes)
+        && log.accesses.len() < MAX_LENGTH && meet_head(tree, log, via, bytes, MAX_STEPS).is_some()
 }
 
 /// The granules in which a read through a node depends on what is in the log.
@@ -90,7 +118,32 @@ pub fn unsettled(tree: &Tree, log: &Log, via: Id) -> u64 {
     }
 }
 
-/// The access has been allowed, and a write has moved the clock.
+#[inline(always)]
+pub fn append_write(
+    tree: &Tree,
+    nursery: &mut Nursery,
+    via: Id,
+    bytes: &Range<usize>,
+    mark: Mark,
+    admission: Admission,
+) {
+    let history = tree.history(nursery);
+    access::tick(tree, history, via, bytes);
+    let log = &mut history.log;
+    if admission.is_narrow {
+        let readable = ranges::readable(tree, via);
+        log.foreign = log.pending;
+        log.granted =
+            log.granted.start.max(readable.start as u32)..log.granted.end.min(readable.end as u32);
+    }
+    if log.head != via {
+        log.head = via.nearest_unique();
+        via.note_write();
+    }
+    append(tree, nursery, log, via, bytes, mark);
+}
+
+/// The access has been allowed.
 #[inline(always)]
 pub fn append(
     tree: &Tree,
@@ -138,5 +191,6 @@ pub fn consider_grant(tree: &Tree, history: &mut History, via: Id, bytes: &Range
     let budget = log.applied.saturating_add(LEAST_BUDGET + u32::from(log.refusals));
     (log.refusals, log.applied) = (0, 0);
     let granted = access::writable_range(tree, history, via, bytes.clone(), budget as usize);
-    (history.log.head, history.log.granted) = (via, granted.start as u32..granted.end as u32);
+    (history.log.head, history.log.granted) =
+        (via.nearest_unique(), granted.start as u32..granted.end as u32);
 }

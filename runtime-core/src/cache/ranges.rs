@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::model::plain::is_plain_in;
 use crate::store::history::LEAF;
-use crate::store::ranges::bits;
+use crate::store::ranges::{bits, contains};
 use crate::store::{Flag, Id, State, Tree};
 
 /// A write leaves this many nodes, besides the root and its own, with what it did not touch.
@@ -18,9 +18,7 @@ const SPARED_BY_WRITE: usize = 3;
 /// Like inline code, this needs no lock.
 #[inline(always)]
 pub fn has_written(node: Id, address: usize, size: usize) -> bool {
-    let start = node.writes.get().start;
-    let leaf = start.wrapping_sub(start.wrapping_sub(node.root().bytes().start) % LEAF);
-    let first = address.wrapping_sub(leaf);
+    let first = address.wrapping_sub(node.writes.get().start / LEAF * LEAF);
     first < LEAF && (node.more_writes.load(Relaxed) >> first).trailing_ones() as usize >= size
 }
 
@@ -57,14 +55,21 @@ pub fn add_reads(tree: &Tree, node: Id, bytes: &Range<usize>) {
 /// There is at least one byte.
 #[inline(always)]
 pub fn add_writes(tree: &Tree, node: Id, bytes: &Range<usize>) {
-    let (new, reads) = (tree.addresses(bytes), node.reads.get());
-    let leaf = bytes.start / LEAF * LEAF;
-    let starts_in_leaf = || node.writes.get().start.wrapping_sub(tree.start() + leaf) < LEAF;
-    let earlier = if starts_in_leaf() { node.more_writes.load(Relaxed) } else { 0 };
-    node.writes.add(new.clone());
-    let mask = earlier | bits(bytes.start, bytes.end.min(leaf + LEAF) - 1);
-    node.more_writes.store(if starts_in_leaf() { mask } else { 0 }, Relaxed);
-    if reads.start >= reads.end || (reads.start <= new.end && new.start <= reads.end) {
+    let (new, old) = (tree.addresses(bytes), node.writes.get());
+    let touches = old.start <= new.end && new.start <= old.end;
+    let all = if touches { old.start.min(new.start)..old.end.max(new.end) } else { new.clone() };
+    let is_in_line = |address: usize| address ^ all.start < LEAF;
+    let earlier = if is_in_line(old.start) { node.more_writes.load(Relaxed) } else { 0 };
+    let added = if is_in_line(new.start) {
+        bits(new.start, (new.end - 1).min(new.start | (LEAF - 1)))
+    } else {
+        0
+    };
+    node.more_writes.store(earlier | added, Relaxed);
+    node.writes.set(all);
+    let reads = node.reads.get();
+    let is_apart = reads.start > new.end || new.start > reads.end;
+    if !contains(&reads, &new) && (reads.is_empty() || !is_apart) {
         node.reads.add(new);
     }
     tree.state().insert(State::WRITE_CACHED);
@@ -157,7 +162,7 @@ fn exclude_writes(node: Id, hole: &Range<usize>) -> bool {
     if start >= end {
         return false;
     }
-    // The mask is of the leaf where the range starts, so it goes too if a hole may move the start.
+    // The mask is of the line where the range starts, so it goes too if a hole may move the start.
     if hole.start < end.max(start + LEAF) && start < hole.end + LEAF {
         node.more_writes.store(0, Relaxed);
     }

@@ -64,7 +64,7 @@ struct Run<'a, Kept> {
     time: u64,
     slots: [Slot; SLOTS],
     filled: u32,
-    /// A node's valid range may count on the log for anything later.
+    /// A valid range that was set after its node's birth may count on the log for anything later.
     before_log: u64,
     /// The last read of more than a leaf, and whether it was in this run.
     long_read: (Id, Valid, bool),
@@ -146,14 +146,19 @@ impl<'a, Kept: Fn(Id) -> Id + Copy> Run<'a, Kept> {
         if !(is_again && is_in_run) {
             self.freeze(bytes.clone(), if is_again { earlier } else { self.valid() }, mark);
             let time = self.time.saturating_sub(1);
-            self.long_read =
-                (self.via, Valid { start: bytes.start as u32, end: bytes.end as u32, time }, true);
+            let valid = Valid { start: bytes.start as u32, end: bytes.end as u32, time };
+            self.long_read = (self.via, valid, true);
+            let own = access::valid(self.tree, self.via, self.history);
+            if own.time < time && bytes.len() * 2 >= (own.end - own.start) as usize {
+                access::replace_valid(self.tree, self.via, self.history, valid);
+            }
         }
     }
 
     fn valid(&self) -> Valid {
         let valid = access::valid(self.tree, self.via, self.history);
-        Valid { time: valid.time.min(self.before_log), ..valid }
+        let is_from_birth = self.via != self.tree.root && valid.time <= self.via.epoch.get();
+        if is_from_birth { valid } else { Valid { time: valid.time.min(self.before_log), ..valid } }
     }
 
     #[inline(always)]

@@ -135,8 +135,9 @@ pub fn holds_plain(node: Id, address: usize, size: usize) -> bool {
     node.is_shared_with_cells() && node.is(Flag::PROTECTED | Flag::INTACT) && {
         let own = node.range();
         let offset = address.wrapping_sub(node.root().bytes().start).wrapping_sub(own.start);
-        let end = node.cells().end_of_plain(offset).min(own.len());
-        offset.saturating_add(size) <= end && !node.root().has_state(State::DEAD | State::WATCHED)
+        offset.saturating_add(size) <= own.len()
+            && node.cells().is_all_plain(offset, size)
+            && !node.root().has_state(State::DEAD | State::WATCHED)
     }
 }
 
@@ -145,7 +146,7 @@ pub fn holds_plain(node: Id, address: usize, size: usize) -> bool {
 pub fn renew(tree: &Tree, node: Id) -> bool {
     // A wildcard's retag may have given it, and would not now.
     let is_old_guess =
-        || node.is(Flag::DETACHED | Flag::EXPOSED) && exposure::sole_exposed(tree).is_none();
+        || (node.is_detached() || node.is(Flag::EXPOSED)) && exposure::sole_exposed(tree).is_none();
     if !node.is(Flag::INTACT)
         && !is_old_guess()
         && !tree.has(RESTLESS)

@@ -71,7 +71,10 @@ fn on_copy<T>(tree: &Tree, search: impl FnOnce() -> Option<T>) -> Option<T> {
     let mut copy = (history.log.accesses.len() <= MAX_LOG).then(|| history.copy())?;
     let record = &tree.root.allocation().record;
     let real = record.replace(Record::Written((&raw mut copy).expose_provenance()).into());
+    let readers = history.log.accesses.iter().map(|it| it.via).filter(|&via| via != tree.root);
+    let valid: Vec<_> = readers.map(|via| (via, via.reference().valid.get())).collect();
     replay::flush(tree);
+    valid.into_iter().for_each(|(via, valid)| via.reference().valid.set(valid));
     let found = search();
     record.set(real);
     found
@@ -79,10 +82,10 @@ fn on_copy<T>(tree: &Tree, search: impl FnOnce() -> Option<T>) -> Option<T> {
 
 fn writable(tree: &Tree, node: Id) -> impl Iterator<Item = Range<usize>> {
     let writes = Some(node.writes.get()).filter(|writes| !writes.is_empty());
-    let offsets = writes.map(|writes| writes.start - tree.start()..writes.end - tree.start());
     let mask = node.more_writes.load(Relaxed);
-    let more = offsets.clone().map(|it| Bytes::Mask { base: it.start / LEAF * LEAF, mask });
-    offsets.into_iter().chain(more.into_iter().flat_map(|more| more.ranges()))
+    let more = writes.clone().map(|it| Bytes::Mask { base: it.start / LEAF * LEAF, mask });
+    let all = writes.into_iter().chain(more.into_iter().flat_map(|more| more.ranges()));
+    all.map(|addresses| addresses.start - tree.start()..addresses.end - tree.start())
 }
 
 fn is_idle_read(tree: &Tree, via: Id, bytes: &Range<usize>) -> bool {

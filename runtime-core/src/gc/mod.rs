@@ -36,6 +36,8 @@ use crate::sys::lock::Lock;
 const NURSERY_VISITS: isize = 2048 * NODE_COST;
 /// The fewest promotions between major collections.
 const MIN_PROMOTIONS: usize = 1 << 15;
+/// Up to this many more may pile up, since marking costs more than their memory does.
+const AFFORDABLE: usize = 1 << 18;
 /// With `collect_interval` set, every so many collections start a major one.
 const FORCED_MAJOR_EVERY: u64 = 4;
 
@@ -145,7 +147,8 @@ impl Collector {
             let live = major::sweep(nursery, &mut self.sweeper);
             // Each promotion pays for a constant share of the next collection.
             PROMOTED.store(0, Relaxed);
-            PROMOTION_LIMIT.store(MIN_PROMOTIONS.max(live / 2 + scanned / 32), Relaxed);
+            PROMOTION_LIMIT
+                .store(MIN_PROMOTIONS.max(live / 2 + live.min(AFFORDABLE) + scanned / 32), Relaxed);
         }
     }
 }

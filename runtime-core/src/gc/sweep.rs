@@ -74,10 +74,14 @@ impl Sweeper {
             if !was_bare {
                 borrows::forget_writes(tree, nursery);
             }
+        } else if self.needed.is_empty() && tree.existing_history().is_none() {
+            root.older.set(rest);
         } else {
             self.sweep_needed(tree, nursery, generation, rest, since);
         }
-        self.dead.drain(..).for_each(|node| nursery.free.give(node));
+        if generation == Generation::Old {
+            self.dead.drain(..).for_each(|node| nursery.free.give(node));
+        }
     }
 
     /// Finds the nodes that are needed. Returns the newest that is not swept, and the birth of the
@@ -129,7 +133,7 @@ impl Sweeper {
         }
         self.splice(tree, generation, rest);
         if let Some(history) = tree.existing_history() {
-            history.log.head = self.votes.answering_for(history.log.head, u64::MAX);
+            history.log.head = self.votes.answering_for(history.log.head, tree.clock());
             self.merge_writes(tree, history, since, rest);
             if history.is_empty() && borrows::sole_owner(tree, tree.root.older.get()).is_some() {
                 tree.replace_record(nursery, Record::Bare);

@@ -162,8 +162,9 @@ fn stands_for_parent(child: Id, parent: Id) -> bool {
 /// at each byte it then has the stricter of the two permissions.
 #[inline(always)]
 fn may_succeed(heir: Id, parent: Id) -> bool {
-    let unusual = Flag::PROTECTED | Flag::EXPOSED | Flag::DETACHED | Flag::CELLS | Flag::EXCEPTIONS;
-    !heir.is(unusual) && !parent.is(unusual) && (parent.is(Flag::UNIQUE) || !heir.is(Flag::UNIQUE))
+    let unusual = Flag::PROTECTED | Flag::EXPOSED | Flag::CELLS | Flag::EXCEPTIONS;
+    [heir, parent].iter().all(|node| !node.is(unusual) && !node.is_detached())
+        && (parent.is(Flag::UNIQUE) || !heir.is(Flag::UNIQUE))
 }
 
 fn succeed(heir: Id, node: Id) {
@@ -173,6 +174,8 @@ fn succeed(heir: Id, node: Id) {
         .valid
         .update(|valid| Valid { time: valid.time.min(heir.epoch.get()), ..valid });
     heir.parent.set(node.parent.get());
-    heir.flags
-        .set(heir.flags.get().difference(Flag::UNDER_ALL) | node.flags.get() & Flag::UNDER_ALL);
+    heir.flags.set(
+        heir.flags.get().difference(Flag::UNDER_ALL)
+            | node.flags.get() & (Flag::UNDER_ALL | Flag::WROTE),
+    );
 }

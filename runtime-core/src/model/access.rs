@@ -7,11 +7,14 @@ use bsan_report::violation::Problem;
 
 use super::describe::describe;
 use super::plain::{is_plain_in, shared_ancestors};
-use super::walk::{Answer, LastAnswer, Meeting, follows_writer, meet};
+use super::walk::{Answer, LastAnswer, Meeting, follows_writer, meet, meet_nearby};
 use crate::store::history::{Bytes, LastWrite, Vouched};
 use crate::store::node::Valid;
 use crate::store::ranges::contains;
 use crate::store::{Flag, History, Id, Mark, Nursery, State, Tree, Verdict, fault};
+
+/// A search around an access gives up on a last write whose path is further from its own than this.
+const NEARBY: usize = 12;
 
 #[inline(always)]
 pub fn valid(tree: &Tree, node: Id, history: &History) -> Valid {
@@ -23,6 +26,12 @@ pub fn valid(tree: &Tree, node: Id, history: &History) -> Valid {
 pub fn set_valid(tree: &Tree, node: Id, history: &mut History, bytes: &Range<usize>) {
     let valid = Valid { start: bytes.start as u32, end: bytes.end as u32, time: tree.clock() };
     history.vouched.add(node, valid.start..valid.end);
+    replace_valid(tree, node, history, valid);
+}
+
+/// For a time before the clock's, which no later write can spoil.
+#[inline(always)]
+pub fn replace_valid(tree: &Tree, node: Id, history: &mut History, valid: Valid) {
     if node == tree.root { history.valid = valid } else { node.reference().valid.set(valid) }
 }
 
@@ -65,8 +74,11 @@ fn tip_after_read(
         let written = Some(last.written.event());
         return fault(Problem::Protected { protector: describe(tree, protector), written });
     }
-    let tip =
-        if meeting.node.serial.get() < last.tip.serial.get() { meeting.node } else { last.tip };
+    let tip = if meeting.node.serial.get() < last.tip.serial.get() {
+        meeting.node.nearest_unique()
+    } else {
+        last.tip
+    };
     Ok((tip, meeting.is_general))
 }
 
@@ -125,8 +137,8 @@ pub fn quiet_range(
     history.widen(bytes, window, valid, budget, |last, these| {
         last.writer == via
             || last.time <= vouched
-            || meet(via, last, &these, &mut 0)
-                .is_ok_and(|meeting| meeting.node.serial.get() >= last.tip.serial.get())
+            || meet_nearby(via, last, &these, NEARBY)
+                .is_some_and(|meeting| meeting.serial.get() >= last.tip.serial.get())
     })
 }
 
@@ -141,8 +153,8 @@ pub fn writable_range(
 ) -> Range<usize> {
     let is_writable = |last: &LastWrite, these: Bytes| {
         follows_writer(via, last)
-            || meet(via, last, &these, &mut 0).is_ok_and(|meeting| {
-                meeting.node.nearest_unique().serial.get() <= last.tip.serial.get()
+            || meet_nearby(via, last, &these, NEARBY + budget).is_some_and(|meeting| {
+                meeting.nearest_unique().serial.get() <= last.tip.serial.get()
             })
     };
     history.widen(bytes, 0..tree.size(), Valid::default(), budget, is_writable).0
@@ -252,7 +264,12 @@ pub fn freeze(
     let visits = history.update(bytes, valid, |last, _| {
         let tip = kept(last.tip);
         if tip != known.0 {
-            known = (tip, tip.common_ancestor(via));
+            known = (
+                tip,
+                Some(tip.common_ancestor(via))
+                    .filter(|&it| it != tip)
+                    .map_or(tip, Id::nearest_unique),
+            );
         }
         Ok((known.1 != tip).then_some(LastWrite { tip: known.1, frozen: mark, ..*last }))
     });

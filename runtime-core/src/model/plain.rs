@@ -3,19 +3,26 @@
 use std::ops::Range;
 
 use crate::store::history::{Bytes, LEAF};
-use crate::store::ranges::contains;
+use crate::store::ranges::{contains, overlap};
 use crate::store::{Flag, Id};
 
 #[inline(always)]
 pub fn is_plain_in(node: Id, bytes: Range<usize>) -> bool {
     #[inline(never)]
     fn search(node: Id, bytes: Range<usize>) -> bool {
-        match bytes.len() <= LEAF {
-            true => plain_mask(node, bytes.start) << (LEAF - bytes.len()) != 0,
-            false => node.cells().plain_parts(node.range(), bytes).next().is_some(),
-        }
+        node.cells().plain_parts(node.range(), bytes).next().is_some()
     }
-    !bytes.is_empty() && (!node.is(Flag::CELLS) || search(node, bytes))
+    if !node.is(Flag::CELLS) {
+        return !bytes.is_empty();
+    }
+    let (own, bytes) = (node.range(), overlap(&node.range(), &bytes));
+    match bytes.len() {
+        0 => false,
+        size @ ..=LEAF => {
+            (node.cells().cell_mask(bytes.start - own.start).trailing_ones() as usize) < size
+        }
+        _ => search(node, bytes),
+    }
 }
 
 /// Likewise, for the bytes of one entry.

@@ -66,6 +66,26 @@ pub fn meet(
     Ok(meeting)
 }
 
+/// Where the paths meet, if that is near and the node is Disabled at none of the bytes.
+#[inline(always)]
+pub fn meet_nearby(via: Id, last: &LastWrite, bytes: &Bytes, steps: usize) -> Option<Id> {
+    let (mut ours, mut theirs) = (via, last.writer);
+    for _ in 0..steps {
+        if ours == theirs {
+            return Some(ours);
+        } else if ours.serial.get() <= theirs.serial.get() {
+            theirs = theirs.parent.get();
+        } else if (ours.is(Flag::EXCEPTIONS) || ours.epoch.get() < last.time)
+            && disabled_by(ours, last, bytes).is_some()
+        {
+            return None;
+        } else {
+            ours = ours.parent.get();
+        }
+    }
+    None
+}
+
 /// The commonest case in which a write needs no walk: the last writer is still Unique, and is the node
 /// itself or the parent of one that was born since.
 #[inline(always)]

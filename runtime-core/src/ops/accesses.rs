@@ -6,33 +6,73 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use bsan_abi::{Provenance, Site, Thread};
 
 use super::attempt::Attempt;
-use super::enter::{Outcome, run, while_busy};
+use super::enter::{Outcome, place_of, run, while_busy};
 use super::local::Local;
 use super::poison;
 use crate::allocations::watch;
 use crate::borrows::{self, wildcards};
 use crate::cache::{ranges, shared, verify};
 use crate::store::permission::Access;
-use crate::store::{Id, Mark, State, Tree, Verdict};
+use crate::store::{Id, Mark, Nursery, State, Tree, Verdict};
 use crate::sys::lock::is_single_threaded;
 use bsan_report::violation::{Action, Problem};
 
 #[inline(always)]
 fn access_through<const WRITE: bool>(
     tree: &Tree,
-    local: &mut Local,
+    nursery: &mut Nursery,
     via: Id,
-    attempt: Attempt,
+    address: usize,
+    size: usize,
+    mark: Mark,
 ) -> Verdict {
-    let bytes = tree.locate(attempt.address, attempt.size)?;
-    let mark = Mark::new(attempt.event.action, attempt.event.place);
+    let bytes = tree.locate(address, size)?;
     if WRITE {
-        borrows::write(tree, &mut local.nursery, via, bytes, mark)
+        borrows::write(tree, nursery, via, bytes, mark)
     } else {
-        borrows::read(tree, &mut local.nursery, via, bytes, mark)
-    }?;
-    local.memo.note_access(tree, via.tag(), attempt.address, attempt.size, WRITE);
-    Ok(())
+        borrows::read(tree, nursery, via, bytes, mark)
+    }
+}
+
+#[inline(always)]
+fn action_of<const WRITE: bool>() -> Action {
+    if WRITE { Action::Write } else { Action::Read }
+}
+
+/// For a pointer with a node, and an access that is sure to happen. Anything rare is left to
+/// [`access_any`], so that this needs few registers.
+#[inline(never)]
+extern "C" fn access<const WRITE: bool>(
+    address: usize,
+    size: usize,
+    tag: Provenance,
+    site: *const Site,
+) {
+    const RARE: State = State::QUIESCENT.union(State::OBSERVED).union(State::POISONED);
+    let is_conditional = WRITE && site.addr() & Site::CONDITIONAL != 0;
+    if !tag.names_node() || size == 0 || is_conditional || Id::of(tag).root().has_state(RARE) {
+        return access_any::<WRITE>(address, size, tag, site);
+    }
+    run(
+        #[inline(always)]
+        |thread, local| {
+            let Some((tree, via)) = Tree::of(tag) else { return Ok(()) };
+            let place = place_of(thread, site);
+            let mark = match site.addr() & Site::REBORROW != 0 && !WRITE {
+                true => Mark::new(Action::Retag, place),
+                false => Mark::new(action_of::<WRITE>(), place),
+            };
+            access_through::<WRITE>(&tree, &mut local.nursery, via, address, size, mark).or_else(
+                |problem| {
+                    Attempt::new(thread, action_of::<WRITE>(), site, address, size).fail_in(
+                        &tree,
+                        Some(via),
+                        problem,
+                    )
+                },
+            )
+        },
+    );
 }
 
 #[inline(always)]
@@ -42,8 +82,13 @@ fn is_recent<const WRITE: bool>(address: usize, size: usize) -> bool {
     while_busy(thread, allows).flatten() == Some(true)
 }
 
-#[inline(always)]
-fn access<const WRITE: bool>(address: usize, size: usize, tag: Provenance, site: *const Site) {
+#[inline(never)]
+extern "C" fn access_any<const WRITE: bool>(
+    address: usize,
+    size: usize,
+    tag: Provenance,
+    site: *const Site,
+) {
     if size == 0 || (tag == Provenance::WILDCARD && is_recent::<WRITE>(address, size)) {
         return;
     }
@@ -56,13 +101,7 @@ fn access<const WRITE: bool>(address: usize, size: usize, tag: Provenance, site:
                 }
                 return Ok(());
             }
-            let attempt = Attempt::new(
-                thread,
-                if WRITE { Action::Write } else { Action::Read },
-                site,
-                address,
-                size,
-            );
+            let attempt = Attempt::new(thread, action_of::<WRITE>(), site, address, size);
             let is_off =
                 || WRITE && site.addr() & Site::CONDITIONAL != 0 && would_fail(thread, attempt);
             let Some((tree, via)) = Tree::of(tag) else {
@@ -71,8 +110,11 @@ fn access<const WRITE: bool>(address: usize, size: usize, tag: Provenance, site:
             if is_off() {
                 return Ok(());
             }
-            access_through::<WRITE>(&tree, local, via, attempt)
-                .or_else(|problem| attempt.fail_in(&tree, Some(via), problem))?;
+            let mark = Mark::new(attempt.event.action, attempt.event.place);
+            match access_through::<WRITE>(&tree, &mut local.nursery, via, address, size, mark) {
+                Ok(()) => local.memo.note_access(&tree, tag, address, size, WRITE),
+                Err(problem) => attempt.fail_in(&tree, Some(via), problem)?,
+            }
             if tree.has(State::OBSERVED) {
                 watch::accessed(
                     &tree,
@@ -151,13 +193,9 @@ extern "C" fn __bsan_read(address: usize, size: usize, pointer: Provenance, site
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_write(address: usize, size: usize, pointer: Provenance, site: *const Site) {
-    #[inline(never)]
-    extern "C" fn write(address: usize, size: usize, pointer: Provenance, site: *const Site) {
-        access::<true>(address, size, pointer, site);
-    }
     let node = Id::of(pointer);
     if !(ranges::has_written(node, address, size) && node.tag() == pointer) {
-        write(address, size, pointer, site);
+        access::<true>(address, size, pointer, site);
     }
 }
 

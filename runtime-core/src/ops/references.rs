@@ -1,9 +1,11 @@
 //! Retags, and the ends of protectors.
 
+use std::sync::Arc;
+
 use bsan_abi::{CellLayout, Provenance, RetagInfo, Site, Thread};
 
 use super::attempt::Attempt;
-use super::enter::{Outcome, enter, place_of, run};
+use super::enter::{Outcome, enter, place_of, while_busy};
 use super::local::{Local, Protector};
 use crate::allocations::watch;
 use crate::borrows::{self, wildcards};
@@ -11,7 +13,8 @@ use crate::cache::memo::Renewed;
 use crate::cache::shared;
 use crate::model::retag::{NewReference, implies_frozen_child, is_as_strict_as, makes_frozen};
 use crate::store::cells::Layout;
-use crate::store::{Flag, Id, State, Tree};
+use crate::store::history::LockFreeProtector;
+use crate::store::{Flag, Id, Nursery, State, Tree};
 use bsan_report::violation::{Action, Event, Place};
 
 /// # Safety
@@ -269,7 +272,7 @@ pub(super) fn release_within(
 ) {
     while let Some(ended) = local.protectors.pop_if(|protector| protector.is_within(frame, scope)) {
         if let Some(protector) = ended.lock_free {
-            borrows::release_lock_free(&protector, &mut local.nursery, place);
+            release_lock_free(protector, &mut local.nursery, place());
             continue;
         }
         let tree = Tree::lock(ended.node.root());
@@ -280,21 +283,27 @@ pub(super) fn release_within(
     }
 }
 
+#[inline(never)]
+fn release_lock_free(protector: Arc<LockFreeProtector>, nursery: &mut Nursery, place: Place) {
+    borrows::release_lock_free(&protector, nursery, || place);
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_leave(frame: usize, scope: u32, site: *const Site) {
     #[inline(never)]
-    extern "C" fn release(frame: usize, scope: u32, site: *const Site) {
-        run(|thread, local| {
-            release_within(local, frame, scope.into(), || place_of(thread, site));
-            Ok(())
-        });
+    fn release(frame: usize, scope: u32, site: *const Site, thread: &Thread, local: &mut Local) {
+        while_busy(
+            thread,
+            #[inline(always)]
+            || release_within(local, frame, scope.into(), || place_of(thread, site)),
+        );
     }
     let thread = Thread::current();
-    let ends_any = |local: &mut Local| {
-        local.protectors.last().is_some_and(|newest| newest.is_within(frame, scope.into()))
-            && local.large_slots.is_own_frame(thread, frame)
-    };
-    if !thread.busy.get() && Local::of(thread).is_some_and(ends_any) {
-        release(frame, scope, site);
+    if !thread.busy.get()
+        && let Some(local) = Local::of(thread)
+        && local.protectors.last().is_some_and(|newest| newest.is_within(frame, scope.into()))
+        && local.large_slots.is_own_frame(thread, frame)
+    {
+        release(frame, scope, site, thread, local);
     }
 }

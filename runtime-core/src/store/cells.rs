@@ -1,9 +1,8 @@
 //! Which bytes of a pointee lie in an `UnsafeCell`.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use bsan_abi::CellLayout;
 
@@ -26,11 +25,8 @@ struct Cells {
     map: [u64; MAPPED / WORD + 1],
 }
 
-type Page = Box<[OnceLock<Box<Cells>>]>;
-
-const PAGE: usize = 1024;
-/// Filled in order and never changed, so that readers need no lock.
-static LAYOUTS: [OnceLock<Page>; PAGE] = [const { OnceLock::new() }; PAGE];
+/// Filled in order and never changed, so that readers need no lock. Zero is for [`Layout::ALL_CELL`].
+static LAYOUTS: [AtomicPtr<Cells>; 1 << 20] = [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
 static COUNT: AtomicU32 = AtomicU32::new(0);
 
 /// A bit for each of the bytes that lies in the word's worth from `base`.
@@ -98,15 +94,15 @@ impl Layout {
 
     /// Past a million layouts, every byte counts as a cell.
     pub fn new(ranges: Ranges, period: usize) -> Layout {
-        let index = COUNT.fetch_add(1, Relaxed) as usize;
-        let Some(page) = LAYOUTS.get(index / PAGE) else {
+        let number = COUNT.fetch_add(1, Relaxed) as usize + 1;
+        let Some(place) = LAYOUTS.get(number) else {
             bsan_report::limits::note_limit(bsan_report::limits::Limit::Layouts);
             return Self::ALL_CELL;
         };
         let map = std::array::from_fn(|index| mask_of(&ranges, period, index * WORD));
-        page.get_or_init(|| (0..PAGE).map(|_| OnceLock::new()).collect())[index % PAGE]
-            .get_or_init(|| Box::new(Cells { ranges, period, fits_in: Default::default(), map }));
-        Self::numbered(index + 1)
+        let cells = Box::new(Cells { ranges, period, fits_in: Default::default(), map });
+        place.store(Box::into_raw(cells), Release);
+        Self::numbered(number)
     }
 
     /// # Safety
@@ -145,8 +141,8 @@ impl Layout {
     /// None if every byte is a cell.
     #[inline(always)]
     fn cells(self) -> Option<&'static Cells> {
-        let index = self.number().checked_sub(1)?;
-        Some(LAYOUTS[index / PAGE].get()?[index % PAGE].get()?)
+        // SAFETY: it is null or came from a box, which is never freed.
+        unsafe { LAYOUTS[self.number() % LAYOUTS.len()].load(Acquire).as_ref() }
     }
 
     #[inline(always)]
@@ -177,9 +173,25 @@ impl Layout {
             & !cells.mask(base.saturating_sub(pointee.start)).unbounded_shl(before)
     }
 
+    /// A bit for each byte from an offset on that is in a cell.
+    #[inline(always)]
+    pub fn cell_mask(self, offset: usize) -> u64 {
+        self.cells().map_or(u64::MAX, |cells| cells.mask(offset))
+    }
+
     /// Whether, of the bytes that an inner pointee has at `offset`, each cell here is one there too.
-    #[inline(never)]
+    #[inline(always)]
     pub fn has_no_other_cells(self, inner: Layout, offset: usize, size: usize) -> bool {
+        match size <= WORD {
+            true => {
+                (self.cell_mask(offset) & !inner.cell_mask(0)).trailing_zeros() as usize >= size
+            }
+            false => self.fits_large(inner, offset, size),
+        }
+    }
+
+    #[inline(never)]
+    fn fits_large(self, inner: Layout, offset: usize, size: usize) -> bool {
         const BITS: u32 = 20;
         let Some(cells) = inner.cells().filter(|_| (offset | size) >> BITS == 0) else {
             return self.compare_cells(inner, offset, size);
@@ -205,10 +217,13 @@ impl Layout {
         })
     }
 
-    /// Where the plain bytes from an offset on end. At most the offset, if that is in a cell.
+    /// Whether none of these bytes is in a cell.
     #[inline(always)]
-    pub fn end_of_plain(self, offset: usize) -> usize {
-        self.cells_from(offset).next().map_or(usize::MAX, |cell| cell.start)
+    pub fn is_all_plain(self, offset: usize, size: usize) -> bool {
+        match size <= WORD {
+            true => self.cell_mask(offset).trailing_zeros() as usize >= size,
+            false => self.cells_from(offset).next().is_none_or(|cell| cell.start >= offset + size),
+        }
     }
 
     /// The parts of `bytes` that lie in `pointee` and in no cell.
@@ -273,7 +288,7 @@ mod tests {
             [6008..6011, 6019..6021]
         );
         assert_eq!(slice.plain_parts(pointee.clone(), pointee).count(), MAX_REPEATED_PARTS);
-        assert_eq!(slice.end_of_plain(6003), 6006);
+        assert!(slice.is_all_plain(6003, 3) && !slice.is_all_plain(6003, 4));
         let element = Layout::new([0..2, 6..12].into(), 0);
         assert!(slice.has_no_other_cells(element, 6000, 12));
         assert!(!slice.has_no_other_cells(element, 6001, 12));

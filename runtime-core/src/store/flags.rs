@@ -26,8 +26,8 @@ bitflags::bitflags! {
         /// Each shared reference on its path is Cell throughout its range.
         const WRITABLE_RANGE = 1 << 9;
         const EXPOSED = 1 << 10;
-        /// It was made from a wildcard, so its parent is only a guess.
-        const DETACHED = 1 << 11;
+        /// Something has been written through it or a descendant.
+        const WROTE = 1 << 11;
         const EXCEPTIONS = 1 << 12;
         /// It has not been through a collection.
         const YOUNG = 1 << 13;

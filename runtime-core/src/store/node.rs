@@ -50,6 +50,15 @@ impl Id {
             .take_while(|node| !node.is(Flag::ROOT))
     }
 
+    /// Follows a write through it.
+    #[inline(always)]
+    pub fn note_write(mut self) {
+        while !self.is(Flag::WROTE) {
+            self.flags.insert(Flag::WROTE);
+            self = self.parent.get();
+        }
+    }
+
     /// The node that a write through it makes Unique: the shared references below that are Cell there.
     #[inline(always)]
     pub fn nearest_unique(mut self) -> Id {
@@ -112,7 +121,7 @@ pub struct Node {
     pub made: Cell<Place>,
     /// The allocation's clock at the node's birth. For a root, the clock itself.
     pub epoch: Cell<u64>,
-    /// More bytes that it may write with no effect, in the leaf where [`Self::writes`] starts. A
+    /// More bytes that it may write with no effect, among the aligned 64 where [`Self::writes`] starts. A
     /// struct's fields are written in turn, and one range would hold only one of them.
     pub more_writes: AtomicU64,
     tail: Tail,
@@ -130,7 +139,7 @@ pub struct Reference {
     pub end: Cell<u32>,
     pub valid: Cell<Valid>,
     pub cells: Cell<Layout>,
-    /// The flags of its [`bsan_abi::RetagInfo`].
+    /// The flags of its [`bsan_abi::RetagInfo`], and [`DETACHED`].
     pub kind: Cell<u8>,
     pub older_protector: Cell<Id>,
     /// With [`Flag::EXCEPTIONS`], their address.
@@ -186,6 +195,8 @@ impl From<PackedRecord> for Record {
         }
     }
 }
+
+const DETACHED: u64 = 1 << 7;
 
 pub const STORAGES: [Storage; 12] = [
     Storage::Stack,
@@ -308,6 +319,15 @@ impl Node {
     /// Whether a reference's retag had any of these flags of [`bsan_abi::RetagInfo`].
     pub fn was_made_as(&self, info: u64) -> bool {
         u64::from(self.reference().kind.get()) & info != 0
+    }
+
+    /// Whether it was made from a wildcard, so that its parent is only a guess.
+    pub fn is_detached(&self) -> bool {
+        !self.is(Flag::ROOT) && self.was_made_as(DETACHED)
+    }
+
+    pub fn detach(&self) {
+        self.reference().kind.update(|kind| kind | DETACHED as u8);
     }
 
     /// The addresses of a root's allocation.

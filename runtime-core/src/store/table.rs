@@ -123,7 +123,7 @@ impl Table {
     /// Gives the next newer node its initial permissions.
     pub fn add(&mut self, node: Id) {
         self.births += 1;
-        let parent = (!node.is(Flag::DETACHED)).then(|| self.row_of(node.parent.get()));
+        let parent = (!node.is_detached()).then(|| self.row_of(node.parent.get()));
         let origin = parent.map_or(self.births, |parent| self.rows[parent].origin);
         self.rows.push(Row { tag: node.tag(), parent, birth: self.births, origin });
         let (plain, cell) = match node.is(Flag::UNIQUE) {

@@ -71,7 +71,13 @@ pub fn new_root(
     allocation.align.set(align.checked_ilog2().map_or(0, |log| log as u8 + 1));
     // A major collection takes the node for a root only from here on.
     root.flags.publish(
-        Flag::USED | Flag::YOUNG | Flag::ROOT | Flag::UNIQUE | Flag::WRITABLE_PATH | Flag::CACHED,
+        Flag::USED
+            | Flag::YOUNG
+            | Flag::ROOT
+            | Flag::WROTE
+            | Flag::UNIQUE
+            | Flag::WRITABLE_PATH
+            | Flag::CACHED,
     );
     root
 }

@@ -5,8 +5,12 @@ use bsan_report::violation::Problem;
 /// Boxed, so that success is cheap to return.
 pub type Verdict<T = ()> = Result<T, Box<Problem>>;
 
-#[cold]
-#[inline(never)]
+#[inline(always)]
 pub fn fault<T>(problem: Problem) -> Verdict<T> {
-    Err(Box::new(problem))
+    #[cold]
+    #[inline(never)]
+    fn boxed(problem: Problem) -> Box<Problem> {
+        Box::new(problem)
+    }
+    Err(boxed(problem))
 }

@@ -20,7 +20,7 @@ use crate::cache::{self, Change, verify};
 use crate::model::describe::describe_allocation;
 use crate::model::retag::NewReference;
 use crate::model::snapshot;
-use crate::store::{Flag, Id, Nursery, State, Tree};
+use crate::store::{Id, Nursery, State, Tree};
 use crate::sys::os;
 use bsan_report::options;
 use bsan_report::violation::{Action, Event, Place};
@@ -110,7 +110,7 @@ pub fn woke(nursery: &mut Nursery, tree: &Tree, nodes: [Id; 2], new: NewReferenc
 fn retag(tree: &Tree, [parent, node]: [Id; 2], new: NewReference) -> Operation {
     let event = Event { action: Action::Retag, place: new.place };
     let bytes = offsets(tree, new.address..new.address + new.size);
-    let via = (!node.is(Flag::DETACHED) || node == parent).then_some(parent);
+    let via = (!node.is_detached() || node == parent).then_some(parent);
     Operation { event, via, bytes, made: (node != parent).then_some(node) }
 }
 
