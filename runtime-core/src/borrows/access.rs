@@ -92,7 +92,9 @@ fn read_history<const WIDENS: bool>(
         shared::note_read_among_cells(tree, history);
     }
     let window = overlap(&window, &history.log.gap_around(&bytes, unsettled));
-    let quiet = if window == bytes { window } else { widen(tree, history, via, [bytes, window]) };
+    // A long read is that of a whole slice, and the next will be no longer.
+    let is_enough = window == bytes || bytes.len() > 4 * LEAF;
+    let quiet = if is_enough { bytes } else { widen(tree, history, via, [bytes, window]) };
     // A small range would not be worth forgetting a large one for, unless that was no help.
     const MANY_VISITS: usize = 80;
     let valid = access::valid(tree, via, history);

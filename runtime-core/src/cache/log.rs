@@ -21,7 +21,7 @@ use crate::store::{Flag, History, Id, Mark, Nursery, State, Tree};
 /// Usually a collection empties the log long before.
 const MAX_LENGTH: usize = 1 << 14;
 
-/// No shortcut walks further up a path than this, unless that saves later walks.
+/// A read walks no further up its path than this. A write may, since that saves later walks.
 const MAX_STEPS: usize = 16;
 
 /// Whether no unique node on a path can be Frozen or Disabled at the bytes. The head may move up. The
@@ -70,8 +70,9 @@ fn raise_head(log: &mut Log, ancestor: Id) {
 #[inline(never)]
 pub(super) fn retreat(tree: &Tree, mut spared: Id) {
     let Some(History { log, .. }) = tree.existing_history() else { return };
+    const STEPS: usize = 4;
     let mut head = log.head;
-    for _ in 0..MAX_STEPS {
+    for _ in 0..if head == tree.root { 0 } else { STEPS } {
         match head.serial.get() > spared.serial.get() {
             _ if head == spared => break,
             true => head = head.parent.get(),

@@ -39,7 +39,8 @@ pub fn sweep(nursery: &mut Nursery, sweeper: &mut Sweeper) -> usize {
     for_each(nursery, ended.into_iter(), |nursery, root| {
         used = used.saturating_sub(free_if_unnamed(nursery, root).into());
     });
-    used.max(pool::all().len() / 4) + sweeper.visits / 4
+    // Its lists may have grown as long as the largest tree.
+    used.max(pool::all().len() / 4) + std::mem::take(sweeper).visits / 4
 }
 
 fn for_each<T>(

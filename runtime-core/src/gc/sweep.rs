@@ -21,8 +21,7 @@ pub struct Sweeper {
     votes: Votes,
     /// The swept nodes that are live or have a live descendant, newest first.
     needed: Vec<Id>,
-    /// Those that stay, oldest first, and their births.
-    kept: Vec<Id>,
+    /// The births of those that stay, in order and each once.
     epochs: Vec<u64>,
     /// The old nodes that are to be freed.
     dead: Vec<Id>,
@@ -131,7 +130,7 @@ impl Sweeper {
         if let Some(history) = tree.existing_history() {
             self.replay_log(tree, history, rest);
         }
-        self.splice(tree, generation, rest);
+        let kept = self.splice(tree, generation, rest);
         if let Some(history) = tree.existing_history() {
             history.log.head = self.votes.answering_for(history.log.head, tree.clock());
             self.merge_writes(tree, history, since, rest);
@@ -140,7 +139,7 @@ impl Sweeper {
             }
         }
         let first = rest.some().map_or(0, |rest| rest.serial.get()) + 1;
-        for (&node, serial) in self.kept.iter().zip(first..) {
+        for (serial, node) in (first..first + kept).rev().zip(tree.nodes()) {
             node.serial.set(serial);
             if generation == Generation::Young {
                 nursery.promote(node);
@@ -171,17 +170,17 @@ impl Sweeper {
         history.log.accesses = Vec::new();
     }
 
-    /// Takes out the dead nodes that their descendants make redundant, and links the others.
-    fn splice(&mut self, tree: &Tree, generation: Generation, mut rest: Id) {
+    /// Takes out the dead nodes that their descendants make redundant, and links the others. Returns
+    /// their number.
+    fn splice(&mut self, tree: &Tree, generation: Generation, mut rest: Id) -> u32 {
         let keeps_shape = tree.has(State::EXPOSED) && !tree.has(State::UNCHECKED_WILDCARDS);
         let may_move = |heir: Id| generation == Generation::Young || !heir.is(Flag::YOUNG);
         for &node in &self.needed {
             let is_swept = |parent| generation.includes(parent);
             self.votes.decide(node, generation.is_live(node), is_swept, may_move, keeps_shape);
         }
-        self.kept.clear();
         self.epochs.clear();
-        let mut listed = 0;
+        let (mut listed, mut kept) = (0, 0);
         while let Some(swept) = self.needed.pop() {
             let (vote, parent) = (self.votes.of(swept), swept.parent.get());
             let node = match vote.fate {
@@ -205,11 +204,14 @@ impl Sweeper {
             };
             node.parent.set(self.votes.nearest_kept(node.parent.get()));
             node.older.set(std::mem::replace(&mut rest, node));
-            self.kept.push(node);
-            self.epochs.push(node.epoch.get());
+            kept += 1;
+            if self.epochs.last() != Some(&node.epoch.get()) {
+                self.epochs.push(node.epoch.get());
+            }
         }
         tree.root.older.set(rest);
         ranges::forget_collected(tree, listed);
+        kept
     }
 
     /// Times that no kept node was born between are the same time. The later is used, so that what a

@@ -13,6 +13,8 @@ use crate::system::{PAGE, USER_SPACE_END, WORD, keeping_errno};
 /// A clear of at least this many bytes gives the shadow back to the system. Smaller blocks tend to
 /// be used again soon, and then the page faults would cost more than they save.
 const RELEASE_SIZE: usize = 4 << 20;
+/// The shadow of this many pages is not worth a system call.
+const FEW_PAGES: usize = 4;
 /// The dead stack this close to the live one is about to be used again.
 const WARM_STACK: usize = 2 * PAGE;
 
@@ -102,18 +104,15 @@ fn clear_pages(range: Range<usize>) {
             clear_in_page(edge.start, edge.len());
         }
     }
-    let is_big = end - start >= RELEASE_SIZE;
+    let (is_big, mut erased) = (end - start >= RELEASE_SIZE, 0);
     for part in cards::chunks(start..end) {
         let mut used: Option<Range<usize>> = None;
-        cards::for_each_set(part, |page, value| {
-            // The card goes first: a store that races with this one then sets it again.
-            if value == cards::SET {
-                cards::card(page).store(cards::CLEAR, Relaxed);
-            }
-            if is_big {
+        cards::take_each_set(part, |page| {
+            if is_big && erased == FEW_PAGES {
                 used.get_or_insert(page..page).end = page + PAGE;
             } else {
                 erase_many(slots(page, PAGE / WORD));
+                erased += 1;
             }
         });
         if let Some(pages) = used {

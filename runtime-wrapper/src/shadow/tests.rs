@@ -174,10 +174,24 @@ fn a_big_clear_gives_memory_back_and_spares_its_neighbours() {
     let inside = [start, start + size / 2, start + size - WORD];
     let outside = [start - WORD, start + size];
     inside.iter().chain(&outside).for_each(|&at| store(at, 1, word(20)));
+    // The first few pages are only erased.
+    (1..10).for_each(|page| store(start + page * PAGE, 1, word(20)));
     clear(start, size);
     assert!(!is_shadow_resident(inside[1]) && !cards::is_set(inside[1]));
     assert_eq!(inside.map(|at| slot(at).provenance()), [Provenance::UNKNOWN; 3]);
     assert_eq!(outside.map(|at| load(at, 1)), [word(20); 2]);
+}
+
+#[test]
+fn a_store_is_found_after_its_pages_have_been_found_empty() {
+    let (start, size) = (unused(9), 16 << 20);
+    for turn in 0..6 {
+        let at = start + size / 2 + turn / 3 * PAGE;
+        store(at, 1, word(21));
+        clear(start, size);
+        assert_eq!(slot(at).provenance(), Provenance::UNKNOWN);
+        clear(start, size);
+    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ const CRATES: &[&str] = &[
     "bench/workloads/src/main.rs",
     "dashboard/src/main.rs",
     "mutate/src/main.rs",
+    "runtime-core/src/lib.rs",
     "rustc-flags/harness/lib.rs",
     "rustc-flags/src/main.rs",
     "tests/generator/src/lib.rs",
