@@ -38,8 +38,8 @@ pub struct Break {
     pub part: Part,
     /// Begins with its part's name and a slash.
     pub name: String,
-    /// From the root of the repository.
-    pub file: String,
+    /// The file or folder that holds it, from the root of the repository.
+    pub within: String,
     /// The text before the expression, the expression, and the text after it.
     pub anchor: [String; 3],
     pub replacement: String,
@@ -60,12 +60,18 @@ pub fn read_all() -> Result<Vec<Break>> {
 }
 
 pub fn parse(part: Part, text: &str) -> Result<Vec<Break>> {
-    let (mut breaks, mut names, mut file) = (Vec::<Break>::new(), BTreeSet::new(), None);
+    let (mut breaks, mut names) = (Vec::<Break>::new(), BTreeSet::new());
+    let mut within = format!("{}/src", part.folder());
     for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
         let (keyword, rest) = line.split_once(' ').unwrap_or((line, ""));
         match (keyword, breaks.last_mut()) {
             ("" | "#", _) => {}
-            ("in", _) => file = Some(format!("{}/src/{rest}", part.folder())),
+            ("in", _) => {
+                within = match rest.strip_prefix('/') {
+                    Some(from_root) => from_root.to_owned(),
+                    None => format!("{}/src/{rest}", part.folder()),
+                }
+            }
             ("-", Some(latest)) => {
                 let split = rest.split_once('«').and_then(|(a, b)| Some((a, b.split_once('»')?)));
                 let (before, (expression, after)) =
@@ -85,9 +91,7 @@ pub fn parse(part: Part, text: &str) -> Result<Vec<Break>> {
                 breaks.push(Break {
                     part,
                     name: format!("{}/{name}", part.name()),
-                    file: file
-                        .clone()
-                        .with_context(|| format!("no `in FILE` comes before line {number}"))?,
+                    within: within.clone(),
                     anchor: Default::default(),
                     replacement: String::new(),
                     programs: Vec::new(),
@@ -117,9 +121,18 @@ mod tests {
     }
 
     #[test]
+    fn in_narrows_the_search_or_leaves_the_crate() {
+        let text = "a\n- «x»\n+ y\nin gc\nb\n- «x»\n+ y\nin /other/src\nc\n- «x»\n+ y";
+        let within = parse(Part::Core, text).unwrap().into_iter().map(|one| one.within);
+        assert_eq!(
+            Vec::from_iter(within),
+            ["runtime-core/src", "runtime-core/src/gc", "other/src"]
+        );
+    }
+
+    #[test]
     fn mistakes_are_named() {
         for (text, complaint) in [
-            ("a\n- «x»\n+ y", "before line 1"),
             ("in f\na\n- x\n+ y", "line 3 marks no"),
             ("\u{feff}in f\r\na\r\n- «x»\r\n", "core/a needs"),
             ("in f\na\na", "repeats the name"),

@@ -1,12 +1,13 @@
 //! Puts each break into the text of its file, behind a switch.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::Range;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bsan_tests::repository;
+use walkdir::WalkDir;
 
 use crate::list::{Break, Part};
 
@@ -18,40 +19,86 @@ pub fn part(part: Part, all: &[Break]) -> Result<Patched> {
     let breaks: Vec<_> = all.iter().filter(|one| one.part == part).collect();
     let read = |file: &str| fs::read_to_string(repository().join(file));
     let (mut places, mut stale) = (BTreeMap::<_, Vec<_>>::new(), String::new());
+    let mut sources = BTreeMap::new();
     for (index, one) in breaks.iter().enumerate() {
-        match read(&one.file).map_err(Into::into).and_then(|source| locate(&source, &one.anchor)) {
-            Ok(span) => places.entry(&one.file).or_default().push((span, index, &*one.replacement)),
-            Err(error) => stale += &format!("\n  {}, in {}: {error}", one.name, one.file),
+        let found = match sources.entry(&one.within).or_insert_with(|| read_sources(&one.within)) {
+            Ok(sources) => locate(sources, &one.anchor),
+            Err(error) => Err(anyhow!("{error}")),
+        };
+        match found {
+            Ok((file, span)) => {
+                places.entry(file).or_default().push((span, index, &*one.replacement))
+            }
+            Err(error) => stale += &format!("\n  {}, in {}: {error}", one.name, one.within),
         }
     }
     ensure!(stale.is_empty(), "mutate/breaks/{}.txt does not fit the source:{stale}", part.name());
 
-    let mut patched = Patched::new();
+    let (mut patched, mut libraries) = (Patched::new(), BTreeSet::new());
     for (file, places) in places {
-        patched.insert(file.clone(), insert_switches(&read(file)?, places));
+        let (folder, _) =
+            file.split_once("/src/").with_context(|| format!("{file} is in no crate's src"))?;
+        libraries.insert(format!("{folder}/src/lib.rs"));
+        let text = insert_switches(&read(&file)?, places);
+        patched.insert(file, text);
     }
-    let library = format!("{}/src/lib.rs", part.folder());
-    let text = patched.remove(&library).map_or_else(|| read(&library), Ok)?;
     let names: Vec<_> = breaks.iter().map(|one| &one.name).collect();
     let switch = include_str!("switch.rs");
-    patched.insert(
-        library,
-        format!("{text}\nmod switch {{\n{switch}\nconst NAMES: &[&str] = &{names:?};\n}}\n"),
-    );
+    for library in libraries {
+        let text = patched.remove(&library).map_or_else(|| read(&library), Ok)?;
+        patched.insert(
+            library,
+            format!("{text}\nmod switch {{\n{switch}\nconst NAMES: &[&str] = &{names:?};\n}}\n"),
+        );
+    }
     Ok(patched)
 }
 
-/// Finds the expression. White space is ignored, so that reformatting spoils few anchors.
-fn locate(source: &str, anchor: &[String; 3]) -> Result<Range<usize>> {
-    let squeeze = |text: &str| text.replace(|c: char| c.is_ascii_whitespace(), "");
-    let offsets: Vec<_> =
-        (0..source.len()).filter(|&at| !source.as_bytes()[at].is_ascii_whitespace()).collect();
+/// A file's text without its white space, so that reformatting spoils few anchors.
+struct Source {
+    file: String,
+    squeezed: String,
+    /// Where each byte of that lies in the file.
+    offsets: Vec<usize>,
+}
+
+impl Source {
+    fn new(file: &str, text: &str) -> Self {
+        let offsets = (0..text.len()).filter(|&at| !text.as_bytes()[at].is_ascii_whitespace());
+        Self { file: file.to_owned(), squeezed: squeeze(text), offsets: offsets.collect() }
+    }
+}
+
+fn squeeze(text: &str) -> String {
+    text.replace(|c: char| c.is_ascii_whitespace(), "")
+}
+
+/// One Rust file, or all those under a folder.
+fn read_sources(within: &str) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for entry in WalkDir::new(repository().join(within)).sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|extension| extension == "rs") {
+            let file = path.strip_prefix(repository())?.to_string_lossy();
+            sources.push(Source::new(&file, &fs::read_to_string(&path)?));
+        }
+    }
+    Ok(sources)
+}
+
+/// Finds the expression, and its file.
+fn locate(sources: &[Source], anchor: &[String; 3]) -> Result<(String, Range<usize>)> {
     let parts = anchor.each_ref().map(|text| squeeze(text));
-    let matches: Vec<_> =
-        squeeze(source).match_indices(&parts.concat()).map(|(at, _)| at).collect();
-    let [at] = matches[..] else { bail!("its `-` line is found {} times", matches.len()) };
+    let (whole, mut matches) = (parts.concat(), Vec::new());
+    for source in sources {
+        matches.extend(source.squeezed.match_indices(&whole).map(|(at, _)| (source, at)));
+    }
+    let [(Source { file, offsets, .. }, at)] = matches[..] else {
+        let files: String = matches.iter().map(|(it, _)| format!("\n    {}", it.file)).collect();
+        bail!("its `-` line is found {} times{files}", matches.len())
+    };
     let start = at + parts[0].len();
-    Ok(offsets[start]..offsets[start + parts[1].len() - 1] + 1)
+    Ok((file.clone(), offsets[start]..offsets[start + parts[1].len() - 1] + 1))
 }
 
 /// Expressions may be the same, or lie one inside another. No line moves.
@@ -78,7 +125,23 @@ mod tests {
     const SOURCE: &str = "// é\nlet ok = a < b\n    && a < c;";
 
     fn find(anchor: [&str; 3]) -> Result<Range<usize>> {
-        locate(SOURCE, &anchor.map(str::to_owned))
+        Ok(locate(&[Source::new("f", SOURCE)], &anchor.map(str::to_owned))?.1)
+    }
+
+    #[test]
+    fn an_anchor_is_found_in_any_one_file_of_a_folder() {
+        let sources = [Source::new("f", "a + b"), Source::new("g", "a + c")];
+        let find = |text| locate(&sources, &["", text, ""].map(str::to_owned));
+        assert_eq!(find("c").unwrap(), ("g".to_owned(), 4..5));
+        assert!(find("a").unwrap_err().to_string().ends_with("2 times\n    f\n    g"));
+
+        let has_this_file = |within| {
+            read_sources(within).unwrap().iter().any(|it| it.file == "mutate/src/patch.rs")
+        };
+        assert!(
+            ["mutate/src", "mutate/src/", "mutate/src/patch.rs"].into_iter().all(has_this_file)
+        );
+        assert!(read_sources("mutate/src/gone").is_err());
     }
 
     #[test]
