@@ -13,7 +13,7 @@ use crate::copy::Copy;
 use crate::journal::{Journal, key};
 use crate::list::{Break, Part};
 use crate::patch::Patched;
-use crate::suites;
+use crate::suites::{self, UnitTests};
 use crate::trial::{Baseline, Kind, Trial};
 
 pub struct Campaign<'a> {
@@ -35,11 +35,11 @@ impl<'a> Campaign<'a> {
         eprintln!("Building the broken runtime and its tests");
         let copy = Copy::update(self.folder.join("runtime"), patched)?;
         let tools = copy.tools()?;
-        let unit_tests = suites::unit_tests(&copy)?;
+        let UnitTests { brief, long } = suites::unit_tests(&copy)?;
         // What caught a break before most likely does again.
         let earlier = self.earlier_catchers(is_runtime);
-        self.hold(unit_tests.iter().filter(|trial| earlier.contains(&trial.name)), is_runtime)?;
-        self.hold(&unit_tests, is_runtime)?;
+        self.hold(brief.iter().filter(|trial| earlier.contains(&trial.name)), is_runtime)?;
+        self.hold(&brief, is_runtime)?;
         for program in self.programs(is_runtime)? {
             if !self.open(is_runtime).is_empty() {
                 self.hold(
@@ -48,7 +48,7 @@ impl<'a> Campaign<'a> {
                 )?;
             }
         }
-        Ok(())
+        self.hold(&long, is_runtime)
     }
 
     /// Each UI program must be built again for each break, so only those that it names are tried.

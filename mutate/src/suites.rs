@@ -16,22 +16,43 @@ use crate::copy::Copy;
 use crate::journal::key;
 use crate::trial::{Kind, Trial};
 
-pub fn unit_tests(copy: &Copy) -> Result<Vec<Trial>> {
-    let mut trials = Vec::new();
+/// Most breaks that a comparison with the model catches at all, it catches in this share of its traces.
+const BRIEF_PERCENT: u32 = 5;
+
+#[derive(Default)]
+pub struct UnitTests {
+    /// The comparisons with the model are cut short here.
+    pub brief: Vec<Trial>,
+    /// Those comparisons in full.
+    pub long: Vec<Trial>,
+}
+
+pub fn unit_tests(copy: &Copy) -> Result<UnitTests> {
+    let mut tests = UnitTests::default();
     for (target, executable, folder) in copy.test_executables()? {
         let code = key(fs::read(&executable)?);
         let list =
             String::from_utf8(run(Command::new(&executable).args(["--list", "--format=terse"]))?)?;
         for test in list.lines().filter_map(|line| line.strip_suffix(": test")) {
-            let kind = Kind::Unit {
-                executable: executable.clone(),
-                folder: folder.clone(),
-                test: test.into(),
+            let trial = |percent, suffix| Trial {
+                name: format!("{target} {test}{suffix}"),
+                key: key((code, test, percent)),
+                kind: Kind::Unit {
+                    executable: executable.clone(),
+                    folder: folder.clone(),
+                    test: test.into(),
+                    percent,
+                },
             };
-            trials.push(Trial { name: format!("{target} {test}"), key: key((code, test)), kind });
+            if target == "model" && !test.contains("::") {
+                tests.brief.push(trial(BRIEF_PERCENT, ""));
+                tests.long.push(trial(100, " in full"));
+            } else {
+                tests.brief.push(trial(100, ""));
+            }
         }
     }
-    Ok(trials)
+    Ok(tests)
 }
 
 /// Builds the program, unless it is in `folder` already.

@@ -27,8 +27,8 @@ pub struct Trial {
 }
 
 pub enum Kind {
-    /// A unit or property test.
-    Unit { executable: PathBuf, folder: PathBuf, test: String },
+    /// A unit or property test. A comparison with the model runs `percent` of its traces.
+    Unit { executable: PathBuf, folder: PathBuf, test: String, percent: u32 },
     /// One case of a UI program that has been built.
     Case { executable: PathBuf, program: Rc<Program>, case: usize },
     /// A `.ll` file.
@@ -85,13 +85,14 @@ impl Trial {
             measure(command, limits)
         };
         match &self.kind {
-            Kind::Unit { executable, folder, test } => {
+            Kind::Unit { executable, folder, test, percent } => {
                 let mut command = Command::new(executable);
                 command
                     .args(["--exact", test])
                     .current_dir(folder)
-                    .env("CARGO_MANIFEST_DIR", folder);
-                // A failure need not be small.
+                    .env("CARGO_MANIFEST_DIR", folder)
+                    .env("MODEL_PERCENT", percent.to_string());
+                // A failure need not be small, so shrinking gets a millisecond.
                 command
                     .env("PROPTEST_MAX_SHRINK_TIME", "1")
                     .env("PROPTEST_DISABLE_FAILURE_PERSISTENCE", "1");

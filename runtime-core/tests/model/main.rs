@@ -3,6 +3,8 @@
 //! `MODEL_CASES` sets the traces per test and `MODEL_SEED` picks others than the usual ones:
 //!
 //!     MODEL_CASES=100000 MODEL_SEED=7 cargo test --release -p bsan-core --test model
+//!
+//! `MODEL_PERCENT` runs that share of each test's usual traces.
 
 mod budgets;
 mod compare;
@@ -23,8 +25,9 @@ fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
 }
 
 fn check(profile: Profile, usual_cases: u32) {
+    let share = (usual_cases * setting("MODEL_PERCENT").unwrap_or(100)).div_ceil(100);
     let config = Config {
-        cases: setting("MODEL_CASES").unwrap_or(usual_cases),
+        cases: setting("MODEL_CASES").unwrap_or(share),
         rng_seed: RngSeed::Fixed(setting("MODEL_SEED").unwrap_or(0)),
         failure_persistence: None,
         max_shrink_iters: 100_000,
