@@ -117,9 +117,6 @@ pub fn release(tree: &Tree, nursery: &mut Nursery, ended: Id, place: impl FnOnce
         return release_among_others(tree, nursery, ended, Mark::new(Action::Release, place()));
     }
     protectors::pop(tree, ended);
-    if !ended.is(Flag::CELLS) {
-        ranges::hand_back(tree, ended);
-    }
 }
 
 #[inline(never)]

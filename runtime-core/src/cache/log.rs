@@ -167,6 +167,9 @@ pub fn append(
             last.end = end
         }
         _ => {
+            if log.accesses.len() == log.accesses.capacity() {
+                nursery.grow_log(&mut log.accesses);
+            }
             log.accesses.push(Logged { via, mark, start, end, time });
             nursery.credit -= 1;
         }

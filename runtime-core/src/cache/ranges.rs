@@ -76,22 +76,6 @@ pub fn add_writes(tree: &Tree, node: Id, bytes: &Range<usize>) {
     list(tree, node);
 }
 
-/// Follows the end of a protector, whose node is most likely dead. If nothing has been written since
-/// its birth, its parent may read all that it could.
-#[inline(always)]
-pub fn hand_back(tree: &Tree, ended: Id) {
-    if tree.root.next_cached.get() != ended {
-        return;
-    }
-    let reads = ended.reads.get();
-    tree.root.next_cached.set(ended.next_cached.get());
-    unlist(ended);
-    if ended.is(Flag::UNIQUE) && ended.epoch.get() == tree.clock() && !reads.is_empty() {
-        ended.parent.get().reads.add(reads);
-        list(tree, ended.parent.get());
-    }
-}
-
 #[inline(always)]
 fn unlist(node: Id) {
     node.flags.remove(Flag::CACHED | Flag::INTACT);

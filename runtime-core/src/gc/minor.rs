@@ -18,9 +18,11 @@ pub fn sweep(nursery: &mut Nursery, sweeper: &mut Sweeper) {
         let Some((tree, root)) = Tree::of_live(tag) else { continue };
         if root.allocation().nursery.get() == nursery.id {
             sweeper.sweep(&tree, nursery, Generation::Young);
-        } else if let Some(history) = tree.existing_history() {
+        } else {
             replay::flush(&tree);
-            history.log.accesses = Vec::new();
+            tree.existing_history()
+                .into_iter()
+                .for_each(|it| nursery.give_log(&mut it.log.accesses));
         }
     }
     touched.clear();

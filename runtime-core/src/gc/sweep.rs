@@ -129,6 +129,7 @@ impl Sweeper {
     ) {
         if let Some(history) = tree.existing_history() {
             self.replay_log(tree, history, rest);
+            nursery.give_log(&mut history.log.accesses);
         }
         let kept = self.splice(tree, generation, rest);
         if let Some(history) = tree.existing_history() {
@@ -167,7 +168,6 @@ impl Sweeper {
             if time <= settled { time } else { births.peek().copied().unwrap_or(clock) }
         };
         replay::replay(tree, history, skipped, |node| self.votes.skip_dropped(node), rounded);
-        history.log.accesses = Vec::new();
     }
 
     /// Takes out the dead nodes that their descendants make redundant, and links the others. Returns

@@ -55,22 +55,18 @@ extern "C" fn access<const WRITE: bool>(
     }
     run(
         #[inline(always)]
-        |thread, local| {
+        move |thread, local| {
             let Some((tree, via)) = Tree::of(tag) else { return Ok(()) };
             let place = place_of(thread, site);
             let mark = match site.addr() & Site::REBORROW != 0 && !WRITE {
                 true => Mark::new(Action::Retag, place),
                 false => Mark::new(action_of::<WRITE>(), place),
             };
-            access_through::<WRITE>(&tree, &mut local.nursery, via, address, size, mark).or_else(
-                |problem| {
-                    Attempt::new(thread, action_of::<WRITE>(), site, address, size).fail_in(
-                        &tree,
-                        Some(via),
-                        problem,
-                    )
-                },
-            )
+            match access_through::<WRITE>(&tree, &mut local.nursery, via, address, size, mark) {
+                Ok(()) => Ok(()),
+                Err(problem) => Attempt::new(thread, action_of::<WRITE>(), site, address, size)
+                    .fail_in(&tree, Some(via), problem),
+            }
         },
     );
 }

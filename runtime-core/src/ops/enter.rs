@@ -33,7 +33,7 @@ pub fn enter(operation: impl FnOnce(&Thread, &mut Local) -> Outcome<Provenance>)
     let tag = while_busy(
         thread,
         #[inline(always)]
-        || {
+        move || {
             let local = Local::of(thread).or_else(|| Local::begin(thread))?;
             // If the program carries on, the operation is left out, which can only hide others.
             let tag = operation(thread, local).unwrap_or_else(|violation| fail(local, violation));
@@ -62,7 +62,7 @@ fn fail(local: &mut Local, violation: Box<Violation>) -> Provenance {
 pub fn run(operation: impl FnOnce(&Thread, &mut Local) -> Outcome) {
     enter(
         #[inline(always)]
-        |thread, local| operation(thread, local).map(|()| Provenance::UNKNOWN),
+        move |thread, local| operation(thread, local).map(|()| Provenance::UNKNOWN),
     );
 }
 

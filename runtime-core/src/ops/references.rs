@@ -67,10 +67,12 @@ unsafe extern "C" fn retag_of_kind<const KIND: u64>(
     }
     enter(
         #[inline(always)]
-        |thread, local| {
-            // SAFETY: the caller's promise.
-            let cells =
-                if KIND == 0 { unsafe { Layout::from_pass(cells) } } else { Layout::ALL_CELL };
+        move |thread, local| {
+            let cells = match KIND {
+                // SAFETY: the caller's promise.
+                0 => unsafe { Layout::from_pass(cells) },
+                _ => Layout::ALL_CELL,
+            };
             let new = NewReference { address, size, info, cells, place: place_of(thread, site) };
             if KIND == 0 && new.is_shared_with_cells() {
                 return retag_with_cells(thread, local, parent, new, frame);

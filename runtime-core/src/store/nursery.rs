@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bsan_abi::Provenance;
 
 use super::flags::Flag;
-use super::history::History;
+use super::history::{History, Logged};
 use super::node::Id;
 use super::pool::FreeList;
 
@@ -15,9 +15,10 @@ pub const NODE_COST: isize = 4;
 /// Nodes are fetched into the processor's cache this many births ahead.
 const LOOKAHEAD: usize = 3;
 const GROWTH: usize = 32;
-/// A thread keeps this many histories for reuse, with logs of at most this many accesses.
+/// A thread keeps this many histories for reuse, each with room for a short log, and this many long logs.
 const SPARE_HISTORIES: usize = 64;
-const SPARE_LOG: usize = 64;
+const SHORT_LOG: usize = 16;
+const SPARE_LOGS: usize = 8;
 
 #[derive(Default)]
 pub struct Nursery {
@@ -38,6 +39,7 @@ pub struct Nursery {
     pub table_visits: usize,
     #[expect(clippy::vec_box, reason = "it is the boxes that are reused")]
     histories: Vec<Box<History>>,
+    logs: Vec<Vec<Logged>>,
 }
 
 impl Nursery {
@@ -101,13 +103,36 @@ impl Nursery {
 
     #[inline(always)]
     pub fn give_history(&mut self, mut history: Box<History>) {
-        let is_plain = history.is_empty() && history.rare.is_none();
-        let has_room = self.histories.len() < SPARE_HISTORIES;
-        if is_plain && has_room && history.log.accesses.capacity() <= SPARE_LOG {
-            history.log.accesses.clear();
+        history.log.accesses.clear();
+        if history.log.accesses.capacity() > SHORT_LOG {
+            self.give_log(&mut history.log.accesses);
+        }
+        if history.is_empty() && history.rare.is_none() && self.histories.len() < SPARE_HISTORIES {
             self.histories.push(history);
         } else {
             discard(history);
+        }
+    }
+
+    /// Makes room for one more access.
+    #[cold]
+    #[inline(never)]
+    pub fn grow_log(&mut self, log: &mut Vec<Logged>) {
+        match (log.len() == SHORT_LOG).then(|| self.logs.pop()).flatten() {
+            Some(mut long) => {
+                long.append(log);
+                *log = long;
+            }
+            None => log.reserve(1),
+        }
+    }
+
+    /// Takes the memory of an empty log, which an allocation that is not written again would waste.
+    #[inline(never)]
+    pub fn give_log(&mut self, log: &mut Vec<Logged>) {
+        let log = std::mem::take(log);
+        if log.capacity() > SHORT_LOG && self.logs.len() < SPARE_LOGS {
+            self.logs.push(log);
         }
     }
 
