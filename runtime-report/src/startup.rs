@@ -42,7 +42,7 @@ pub unsafe fn start(environment: *const *const c_char) {
         options::IS_HOSTED.store(true, Relaxed);
     }
     _ = limits::LISTENER.set(journal::append_line);
-    suppressions::start(&variable);
+    suppressions::start(variable);
     journal::start(variable);
     if options::get().halt_on_error == Some(false) {
         test_program::watch_exit();
