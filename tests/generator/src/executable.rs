@@ -77,8 +77,13 @@ impl Executable {
         let interval = if mode.collects_constantly { "1" } else { "auto" };
         let mut command = Command::new(path);
         command.args(runs.iter().map(|(program, input)| format!("{program}:{input}")));
-        command
-            .env("BSAN_OPTIONS", format!("backtrace=off:color=never:collect_interval={interval}"));
+        command.env(
+            "BSAN_OPTIONS",
+            format!(
+                "{}:backtrace=off:color=never:collect_interval={interval}",
+                std::env::var("BSAN_OPTIONS").unwrap_or_default()
+            ),
+        );
         let output =
             command.output().with_context(|| format!("cannot start {}", path.display()))?;
         let (mut outputs, mut stderr) = (Vec::new(), Vec::new());
