@@ -57,7 +57,7 @@ pub const FUNCTIONS: &[&str] = &[
 /// with the original function as one more argument at the end. Rust's names are demangled.
 pub const ALLOCATORS: &[(&str, &str)] = &[
     ("__rust_alloc", "__bsan_rust_alloc"),
-    ("__rust_alloc_zeroed", "__bsan_rust_alloc"),
+    ("__rust_alloc_zeroed", "__bsan_rust_alloc_zeroed"),
     ("__rust_realloc", "__bsan_rust_realloc"),
     ("__rust_dealloc", "__bsan_rust_dealloc"),
     // Each form of C++'s `operator new` and `operator delete`, by its number of arguments.

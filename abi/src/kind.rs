@@ -38,6 +38,12 @@ kinds! {
     MismatchedFree "mismatched-free",
     InvalidAllocation "invalid-allocation",
     Unreachable "unreachable",
+    Misaligned "misaligned",
+    InvalidValue "invalid-value",
+    BrokenPromise "broken-promise",
+    MismatchedBinding "mismatched-binding",
+    UninitialisedRead "uninitialised-read",
+    Leak "leak",
 }
 
 impl Kind {

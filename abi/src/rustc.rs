@@ -51,5 +51,33 @@ names! {
     POINTER_COMPARISON = "14runtime_ptr_ge";
 }
 
+/// The standard library's names for what it takes on trust. The tests of each check depend on them.
+pub mod library {
+    /// It is in the name of each function whose caller promises something.
+    pub const UNCHECKED: &str = "unchecked";
+    pub const FROM_RAW: &str = "from_raw";
+    pub const READ: &str = "read";
+    pub const TRANSMUTE: &str = "transmute";
+    pub const COPY: &str = "copy_";
+    pub const NONOVERLAPPING: &str = "nonoverlapping";
+    pub const OFFSET_FROM: &str = "offset_from";
+    pub const MAYBE_UNINIT: &str = "MaybeUninit";
+    pub const UNINIT: &str = "uninit";
+    pub const ASSUME_INIT: &str = "assume_init";
+    pub const DROP_GLUE: &str = "drop_";
+    /// Parts of the paths of the files that do with a raw pointer just what their caller says.
+    pub const RAW_FILES: [&str; 4] =
+        ["core/src/ptr/", "core/src/mem/maybe_uninit.rs", "core/src/intrinsics/", "core_arch/"];
+
+    /// In a debug build it tests an unsafe function's arguments, and aborts with a text that starts so.
+    pub const PRECONDITION_CHECK: &str = "precondition_check";
+    pub const PRECONDITION_TEXT: &str = "unsafe precondition(s) violated: ";
+    pub const ABORT: &str = "panic_nounwind";
+    /// These are in the names of the functions that abort when a test of rustc's own fails.
+    pub const MISALIGNED_PANIC: &str = "panic_misaligned_";
+    pub const NULL_PANIC: &str = "panic_null_";
+    pub const ENUM_PANIC: &str = "panic_invalid_enum_";
+}
+
 /// The types of other coroutines, which a stable program cannot have.
 pub const UNSTABLE_COROUTINES: [&str; 2] = ["{coroutine_", "{gen_"];

@@ -14,9 +14,6 @@ pub const THREAD_SYMBOL: &str = "__bsan_thread";
 /// Arguments past this many have unknown provenance.
 pub const ARGUMENT_SLOTS: usize = 16;
 pub const RETURN_SLOTS: usize = 2;
-/// The aligned first word of each checked function that unknown code may call, so that a caller can
-/// tell beforehand. It is an instruction that does nothing, and ends in the letters `bsan`.
-pub const SIGNATURE: u64 = u64::from_le_bytes(*b"\x0f\x1f\x84\x00bsan");
 
 /// Starts as all zeros. The wrapper defines it, with the initial-exec model.
 #[repr(C)]
@@ -47,23 +44,12 @@ pub struct Thread {
     pub expected: [Cell<u64>; 2],
 }
 
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 impl Thread {
     /// The calling thread's block. `Thread` is not `Sync`, so the reference cannot outlive it.
     #[inline(always)]
     pub fn current() -> &'static Self {
-        let block: *const Self;
-        // SAFETY: this is the initial-exec sequence for a symbol that the wrapper defines with
-        // this layout, and all zeros is a valid `Thread`.
-        unsafe {
-            core::arch::asm!(
-                "mov {0}, qword ptr fs:[0]",
-                "add {0}, qword ptr [rip + __bsan_thread@GOTTPOFF]",
-                out(reg) block,
-                options(pure, nomem, nostack),
-            );
-            &*block
-        }
+        // SAFETY: the wrapper defines the symbol with this layout, and all zeros is a valid `Thread`.
+        unsafe { &*crate::arch::thread_block().cast() }
     }
 
     #[inline(always)]

@@ -9,8 +9,11 @@
 //! Wherever the IR does not say where a pointer came from, its provenance is unknown, and unknown
 //! provenance is never reported: every approximation errs towards silence.
 
+mod arch;
 mod budget;
+mod claims;
 mod defer;
+mod entries;
 mod expand;
 mod ir;
 mod lower;
@@ -88,7 +91,7 @@ extern "C" fn bsan_late_pipeline() -> *const c_char {
 
 #[unsafe(no_mangle)]
 extern "C" fn bsan_cleanup_pipeline() -> *const c_char {
-    c"sroa<modify-cfg>,early-cse,simplifycfg".as_ptr()
+    c"sroa<modify-cfg>,bsan-undefined,early-cse,simplifycfg".as_ptr()
 }
 
 #[unsafe(no_mangle)]
@@ -128,4 +131,9 @@ extern "C" fn bsan_simplify(function: LLVMValueRef) -> bool {
 #[unsafe(no_mangle)]
 extern "C" fn bsan_limit_inlining(function: LLVMValueRef) {
     Value::new(function).into_iter().for_each(budget::limit_inlining);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn bsan_state_undefined_loads(function: LLVMValueRef) {
+    Value::new(function).into_iter().for_each(simplify::state_undefined_loads);
 }

@@ -62,10 +62,25 @@ pub enum Marker {
     Released,
     /// `(pointer)`: its tag is about to be copied. It lasts only while `defer` runs.
     Keep,
+    /// `(pointer, claim)`: it has the alignment of a [`bsan_abi::checks::Claim`].
+    Aligned,
+    /// `(value, first, last, alignment, kind)`: a value is initialised, and is what
+    /// [`crate::claims::Expected`] says.
+    Typed,
+    /// `(condition, promise)`
+    Promise,
+    /// `(to, from, size, whether they may be equal)`: the ranges of a copy do not overlap.
+    Apart,
+    /// `(from, to)`: both lie in one allocation.
+    Distance,
+    /// `(text, length)`: the library is about to abort, because its caller has broken a promise.
+    Precondition,
+    /// `(pointer, size)`: these bytes of a slot are uninitialised.
+    Unwritten,
 }
 
 const PREFIX: &str = "bsan.";
-const NAMES: [(Marker, &str); 26] = [
+const NAMES: [(Marker, &str); 33] = [
     (Marker::Read, "bsan.read"),
     (Marker::Reborrow, "bsan.reborrow"),
     (Marker::Write, "bsan.write"),
@@ -92,7 +107,17 @@ const NAMES: [(Marker, &str); 26] = [
     (Marker::Wrote, "bsan.wrote"),
     (Marker::Released, "bsan.released"),
     (Marker::Keep, "bsan.keep"),
+    (Marker::Aligned, "bsan.aligned"),
+    (Marker::Typed, "bsan.typed"),
+    (Marker::Promise, "bsan.promise"),
+    (Marker::Apart, "bsan.apart"),
+    (Marker::Distance, "bsan.distance"),
+    (Marker::Precondition, "bsan.precondition"),
+    (Marker::Unwritten, "bsan.unwritten"),
 ];
+
+/// Reports leave out frames whose names start like this.
+pub const OUTLINED_PREFIX: &str = "__bsan_fast_";
 
 /// On an argument or a parameter: the callee treats the memory as its own slot, and needs no provenance for it.
 pub const LENT: &str = "bsan-lent";
@@ -117,6 +142,14 @@ pub const UNCHECKED: &str = "bsan-unchecked";
 pub const KEEPS_ALLOCATOR: &str = "bsan-keeps-allocator";
 /// On a function: it starts a panic.
 pub const PANICS: &str = "bsan-panics";
+/// On a function or a call of Rust's: the other side may be C.
+pub const FOREIGN: &str = "bsan-foreign";
+/// On a parameter: it is a `bool`, as a whole byte.
+pub const WIDENED: &str = "bsan-widened";
+/// On a function of Rust's: it is outside the standard library.
+pub const USERS: &str = "bsan-users";
+/// On a function of the standard library: it keeps the promises that it makes to the library's others.
+pub const TRUSTED: &str = "bsan-trusted";
 /// On a slot or a retag: the name of its variable, or of the capture that it is.
 pub const VARIABLE_NOTE: &str = "bsan.name";
 
@@ -132,6 +165,15 @@ pub const VOLATILE_NOTE: &str = "bsan.volatile";
 pub const CONDITIONAL_NOTE: &str = "bsan.conditional";
 /// On an `i64` atomic operation: it works on a pointer.
 pub const POINTER_NOTE: &str = "bsan.pointer";
+
+/// On a claim: it is the library's, and has not yet been inlined into the user's code.
+pub const PASSING_NOTE: &str = "bsan.passing";
+/// On a check of C's: the logarithm of the alignment that is claimed for its scalar.
+pub const TOLERATED_NOTE: &str = "bsan.tolerated";
+/// On a load: it reads a vtable.
+pub const CONSTANT_NOTE: &str = "bsan.constant";
+/// On a slot: its variable has padding.
+pub const PADDED_NOTE: &str = "bsan.padded";
 
 /// LLVM's encoding of `memory(inaccessiblemem: readwrite)`: two bits for each kind of memory.
 pub const RUNTIME_MEMORY: u64 = 0b11 << 2;
@@ -161,6 +203,12 @@ impl Marker {
         matches!(self, Self::Read | Self::Reborrow | Self::Write | Self::Span)
     }
 
+    /// Whether it states a claim, which reads no memory and has no part in the rules of references.
+    pub fn is_claim(self) -> bool {
+        use Marker::{Aligned, Apart, Distance, Precondition, Promise, Typed};
+        matches!(self, Aligned | Typed | Promise | Apart | Distance | Precondition)
+    }
+
     fn result(self, module: Module) -> Type {
         match self {
             Self::Retag | Self::Defer | Self::Assign | Self::Slot => module.pointer(),
@@ -171,18 +219,24 @@ impl Marker {
 
     pub fn emit(self, builder: &Builder, arguments: &[Value]) -> Value {
         let result = self.result(builder.module);
-        builder.call_named(NAMES[self as usize].1, result, arguments, |function| {
+        let name = NAMES[self as usize].1;
+        let describe = |function: Value| {
             function.add(Position::Function, "nounwind");
             function.add(Position::Function, "nocallback");
             // At the price of real calls, markers would keep the inliner from the small functions that
             // matter most. LLVM's price of an instruction is 5.
-            function.add_text(Position::Function, "call-inline-cost", "3");
+            let cost = if self.is_claim() { "0" } else { "3" };
+            function.add_text(Position::Function, "call-inline-cost", cost);
             if self == Self::Assign {
                 function.add_number(Position::Function, "memory", 0);
                 function.add(Position::Function, "willreturn");
             } else {
                 // A pointer that has been retagged in memory is no longer the one that was stored.
-                let own = if self == Self::RetagAll { ARGUMENT_MEMORY } else { 0 };
+                let own = if matches!(self, Self::RetagAll | Self::Unwritten) {
+                    ARGUMENT_MEMORY
+                } else {
+                    0
+                };
                 function.add_number(Position::Function, "memory", RUNTIME_MEMORY | own);
                 // Merging two markers would lose their places in the source.
                 function.add(Position::Function, "nomerge");
@@ -193,7 +247,14 @@ impl Marker {
                 Self::Retag | Self::Slot => function.add(Position::Result, "nonnull"),
                 _ => {}
             }
-        })
+        };
+        match self {
+            // A conversion to one type would turn `undef` into zero.
+            Self::Typed => {
+                builder.call_declared(name, result.variadic_function(), arguments, describe)
+            }
+            _ => builder.call_named(name, result, arguments, describe),
+        }
     }
 }
 

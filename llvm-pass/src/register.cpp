@@ -17,6 +17,7 @@ const char *bsan_late_pipeline();
 const char *bsan_cleanup_pipeline();
 bool bsan_simplify(Function *);
 void bsan_limit_inlining(Function *);
+void bsan_state_undefined_loads(Function *);
 }
 
 namespace {
@@ -48,6 +49,12 @@ struct Budget : PassInfoMixin<Budget> {
   }
 };
 
+struct Undefined : PassInfoMixin<Undefined> {
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
+    return bsan_state_undefined_loads(&function), PreservedAnalyses::all();
+  }
+};
+
 // Lowering needs it even in a function that is not to be optimised.
 struct SplitEdges : BreakCriticalEdgesPass {
   static bool isRequired() { return true; }
@@ -70,6 +77,8 @@ extern "C" void bsan_register(PassBuilder &builder) {
   builder.registerPipelineParsingCallback([add](StringRef name, FunctionPassManager &passes, auto) {
     if (name == "bsan-budget")
       return passes.addPass(Budget()), true;
+    if (name == "bsan-undefined")
+      return passes.addPass(Undefined()), true;
     if (name == "bsan-split-edges")
       return passes.addPass(SplitEdges()), true;
     if (name != "bsan-simplify")
@@ -112,4 +121,25 @@ extern "C" void bsan_erase_blocks(BasicBlock **blocks, size_t count) {
     block->dropAllReferences();
   for (BasicBlock *block : ArrayRef(blocks, count))
     block->eraseFromParent();
+}
+
+extern "C" void bsan_range_of(LLVMAttributeRef attribute, uint64_t *bounds) {
+  const ConstantRange &range = unwrap(attribute).getRange();
+  bounds[0] = range.getLower().getLimitedValue(), bounds[1] = range.getUpper().getLimitedValue();
+}
+
+extern "C" void bsan_retype_call(CallBase *call, FunctionType *type) {
+  call->mutateFunctionType(type);
+}
+
+// The parameters whose types change must have no uses.
+extern "C" Function *bsan_retype_function(Function *old, FunctionType *type) {
+  Function *made = Function::Create(type, old->getLinkage(), "", old->getParent());
+  made->copyAttributesFrom(old), made->setComdat(old->getComdat()), made->copyMetadata(old, 0);
+  made->takeName(old), made->splice(made->begin(), old);
+  for (auto [from, to] : zip(old->args(), made->args()))
+    if (from.getType() == to.getType())
+      from.replaceAllUsesWith(&to);
+  old->replaceAllUsesWith(made), old->eraseFromParent();
+  return made;
 }

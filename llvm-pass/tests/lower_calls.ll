@@ -28,7 +28,8 @@ define void @waits() {
 ; A failed exchange leaves the old word.
 ; CHECK-LABEL: @exchanges(
 ; CHECK: cmpxchg
-; CHECK: [[OLD:%.*]] = call i64 @bsan.fast.load(
+; CHECK: [[FOUND:%.*]] = call i64 @bsan.fast.load(
+; CHECK: [[OLD:%.*]] = select i1 {{.*}}, i64 0, i64 [[FOUND]]
 ; CHECK: [[KEPT:%.*]] = select i1 {{.*}}, i64 [[OLD]]{{$}}
 ; CHECK: @bsan.fast.store(i64 {{.*}}, i64 [[KEPT]], i64 %
 define void @exchanges(ptr %place, ptr %expected, ptr %new) {
@@ -59,7 +60,7 @@ define void @copies(ptr %to, ptr %from, i64 %n) {
 declare void @unknown(ptr)
 
 ; Unchecked code may call back or never return, so the runtime is told first.
-; CHECK-LABEL: @calls_unknown(ptr %p) {{.*}} prologue i64
+; CHECK-LABEL: @calls_unknown(ptr %p) {{.*}} prologue {{.*}}i64
 ; CHECK: [[IS_CHECKED:%.*]] = call i1 @bsan.fast.is_checked(i64 ptrtoint (ptr @unknown to i64))
 ; CHECK: @bsan.fast.forget_unless(i1 [[IS_CHECKED]],
 ; CHECK: call void @unknown(

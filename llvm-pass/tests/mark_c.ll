@@ -12,6 +12,7 @@ define void @type_based_aliasing(ptr %p) {
 ; CHECK-LABEL: @accesses(
 ; CHECK: @bsan.read(ptr %from, i64 %n)
 ; CHECK-NEXT: @bsan.write(ptr %to, i64 %n)
+; CHECK-NEXT: @bsan.apart(
 ; CHECK-NEXT: @llvm.memcpy
 ; CHECK-NEXT: @bsan.write(ptr %from, i64 %n)
 ; CHECK-NEXT: @llvm.memset

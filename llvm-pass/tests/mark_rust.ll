@@ -27,6 +27,7 @@ define void @whole_variable() {
 ; CHECK-LABEL: define i32 @assumptions(ptr %p)
 ; CHECK: %q = getelementptr i8, ptr %p, i64 4
 ; CHECK-NEXT: @bsan.read(ptr %q, i64 4)
+; CHECK-NEXT: @bsan.aligned(ptr %q
 ; CHECK-NEXT: load i32, ptr %q
 define i32 @assumptions(ptr noalias readonly dereferenceable(8) %p) {
   %q = getelementptr inbounds i8, ptr %p, i64 4
@@ -105,6 +106,7 @@ define ptr @round_trip(ptr %p) {
 ; CHECK: [[SIZE:%.*]] = select i1 {{.*}}, i64 4, i64 0
 ; CHECK-NEXT: @bsan.expect(i64 1, i64 0)
 ; CHECK-NEXT: @bsan.write(ptr %p, i64 [[SIZE]]), !bsan.conditional
+; CHECK-NEXT: @bsan.aligned(
 ; CHECK-NEXT: cmpxchg
 define void @exchange(ptr %p) {
   %outcome = cmpxchg ptr %p, i32 1, i32 2 monotonic monotonic

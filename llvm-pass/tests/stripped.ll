@@ -6,7 +6,7 @@ declare ptr @__rust_retag_reg(ptr, i64, i8, ptr, ptr)
 
 ; CHECK-LABEL: @byte_through_raw_pointer(
 ; CHECK: store i8 0, ptr %to, align 1
-; CHECK: @bsan.fast.strip(
+; CHECK: @bsan.fast.strip_1(
 define void @byte_through_raw_pointer(ptr %to) {
   store i8 0, ptr %to, align 1
   ret void
@@ -14,7 +14,7 @@ define void @byte_through_raw_pointer(ptr %to) {
 
 ; CHECK-LABEL: @byte_through_reference(
 ; CHECK-NOT: @bsan.fast.strip(
-; CHECK: @bsan.fast.clear_piece(
+; CHECK: @bsan.fast.clear_1(
 ; CHECK-NOT: @bsan.fast.strip(
 ; CHECK: ret void
 define void @byte_through_reference(ptr %to) {

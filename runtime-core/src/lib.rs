@@ -2,6 +2,7 @@
 //!
 //! | Layer | Job |
 //! |---|---|
+//! | `checks` | The checks that need no borrow tree, with their entry points |
 //! | `ops` | The entry points: one function for each event |
 //! | `gc` | The collector |
 //! | `allocations` | The lives of allocations, and what finds them by address |
@@ -14,6 +15,7 @@
 mod allocations;
 mod borrows;
 mod cache;
+mod checks;
 mod gc;
 mod model;
 mod ops;

@@ -74,7 +74,9 @@ fn is_in_core(frame: &Frame) -> bool {
 fn is_runtime(frame: &Frame) -> bool {
     is_in_core(frame)
         || frame.function.as_ref().is_some_and(|name| {
+            // An inlined generic function has no path, but its arguments have.
             name.starts_with("__bsan_")
+                || name.contains("<bsan_core::")
                 || is_in_crate(name, &["bsan_core", "bsan_report", "bsan_wrapper"])
         })
 }

@@ -1,9 +1,9 @@
 //! The place that the user must change, which is often not that of the access.
 
 use crate::backtrace::Fault;
+use crate::location::Locate;
 use crate::location::Location;
 use crate::violation::{Event, Place, Problem, Reference, Violation};
-use crate::wording::Locate;
 
 /// What happened at a place that led to a violation.
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! What the core asks about the code that is loaded.
 
 use crate::loaded::Objects;
+use crate::location::Location;
 use crate::violation::Place;
 use crate::{stack, symbols};
 
@@ -8,6 +9,13 @@ use crate::{stack, symbols};
 pub fn is_bound_to(function: usize) -> bool {
     let mut others = Objects::list().0.into_iter().filter(|object| !object.is_system());
     others.any(|object| object.holds_word(function))
+}
+
+/// The name and the first line of the function at an address.
+pub(crate) fn definition_at(address: usize) -> (Option<String>, Option<Location>) {
+    let call = symbols::resolve(&Objects::list(), &[address]).pop();
+    let frame = call.and_then(|mut call| call.frames.pop()).unwrap_or_default();
+    (frame.function, frame.location.filter(|at| at.line != 0))
 }
 
 /// Whether a place is known to be in a Rust source file.

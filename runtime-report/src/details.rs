@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::violation::{Event, Reference};
+use crate::event::{Event, Reference};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Details {

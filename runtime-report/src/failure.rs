@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use crate::backtrace::Backtrace;
+use crate::fault::Fault;
 use crate::finding::{Finding, Seen, Spot};
 use crate::loaded::Objects;
 use crate::options::{self, Format, Log};
 use crate::test_program::{Blame, Reason};
 use crate::turn::Turn;
 use crate::unnoticed::unnoticed;
-use crate::violation::{Place, Violation};
+use crate::violation::{Place, Problem, Violation};
 use crate::{
     cause, digging, doctest, files, finding, journal, output, render, stack, suppressions, symbols,
     test_program, unchecked, wording,
@@ -51,11 +52,19 @@ fn examine(violation: &Violation, turn: &Turn) {
     if is_suppressed_by_cause(violation, &locate, turn) {
         return;
     }
-    let frames = symbols::resolve(&objects, &stack::call_addresses());
+    // A leak is found at the end, far from what caused it.
+    let is_leak = violation.problem.is_leak();
+    let frames =
+        if is_leak { Vec::new() } else { symbols::resolve(&objects, &stack::call_addresses()) };
     let backtrace = Backtrace::new(frames, thread_name());
     let fault = backtrace.fault(locate(violation.event.place));
     let cause = cause::find(violation, &locate, &fault);
     let function = fault.location.as_ref().and_then(|at| backtrace.function_at(at));
+    let function = if is_leak {
+        fault.location.as_ref().and_then(|at| at.function.as_deref())
+    } else {
+        function
+    };
     let cause_function = cause.location.as_ref().and_then(|at| at.function.as_deref());
     let is_at_access = matches!(cause.step, cause::Step::Access);
     let finding = Finding {
@@ -79,13 +88,19 @@ fn examine(violation: &Violation, turn: &Turn) {
     {
         return;
     }
-    let carries_on = options.halt_on_error == Some(false) && !finding::is_destructive(violation);
+    let carries_on =
+        is_leak || options.halt_on_error == Some(false) && !finding::is_destructive(violation);
     if !is_new && carries_on {
         return;
     }
 
     let doctest = doctest::current();
-    let mut blame = test_program::blame();
+    let mut blame = match &violation.problem {
+        Problem::Fault(Fault::Leak { tests, .. }) if !tests.is_empty() => {
+            Blame { test: tests.first().cloned(), running: Vec::new() }
+        }
+        _ => test_program::blame(),
+    };
     blame.test = doctest.map(|doctest| doctest.name.clone()).or(blame.test);
     let record = |rendered: &str| record(&blame, rendered);
     let is_recorded = publish(violation, &story.title, &record, &objects, &backtrace);
@@ -95,6 +110,9 @@ fn examine(violation: &Violation, turn: &Turn) {
     }
     if is_recorded && doctest.is_some_and(|doctest| doctest.should_panic) {
         output::exit(0);
+    }
+    if is_leak {
+        return test_program::note_failing();
     }
     if carries_on {
         return test_program::fail_at_exit();

@@ -35,6 +35,7 @@ pub fn kind(problem: &Problem) -> Kind {
         Problem::MismatchedFree { .. } => Kind::MismatchedFree,
         Problem::InvalidRequest { .. } => Kind::InvalidAllocation,
         Problem::Unreachable => Kind::Unreachable,
+        Problem::Fault(fault) => fault.kind(),
     }
 }
 
@@ -49,6 +50,7 @@ pub fn is_destructive(violation: &Violation) -> bool {
         | Problem::FreeProtected { .. }
         | Problem::NotExposed { .. } => false,
         Problem::Null | Problem::Unreachable => true,
+        Problem::Fault(ref fault) => fault.is_final(),
         _ => matches!(violation.event.action, Action::Write | Action::Free | Action::Allocate),
     }
 }

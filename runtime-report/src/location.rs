@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use crate::fault::Place;
+
 /// The directories of `library/` in Rust's source tree.
 const STANDARD_CRATES: &[&str] = &[
     "alloc",
@@ -19,6 +21,8 @@ const STANDARD_CRATES: &[&str] = &[
     "unwind",
     "vendor",
 ];
+
+pub type Locate<'a> = &'a dyn Fn(Place) -> Option<Location>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Location {

@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bsan_abi::checks::Switch;
+
 use crate::source_line::SourceLine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +95,9 @@ pub struct Options {
     pub trace: Traced,
     pub stop_at: Stop,
     pub stop_arrival: u64,
+    /// For each [`Switch`], what was asked for.
+    pub switches: [Option<bool>; Switch::ALL.len()],
+    pub uninitialised_bytes: usize,
     pub(crate) help: bool,
 }
 
@@ -111,6 +116,8 @@ const DEFAULTS: Options = Options {
     trace: Traced::Nothing,
     stop_at: Stop::Never,
     stop_arrival: 1,
+    switches: [None; _],
+    uninitialised_bytes: 4096,
     help: false,
 };
 
@@ -120,6 +127,19 @@ struct Definition {
     meaning: &'static str,
     /// Fails with what was expected instead.
     set: fn(&mut Options, &[u8]) -> Result<(), String>,
+}
+
+macro_rules! check {
+    ($switch:ident, $meaning:literal) => {
+        Definition {
+            name: Switch::$switch.name(),
+            default: if Switch::$switch.is_on_by_default() { "1" } else { "0" },
+            meaning: $meaning,
+            set: |options, value| {
+                switch(value).map(|on| options.switches[Switch::$switch as usize] = Some(on))
+            },
+        }
+    };
 }
 
 const DEFINITIONS: &[Definition] = &[
@@ -161,6 +181,12 @@ const DEFINITIONS: &[Definition] = &[
                 .map(|color| options.color = color)
         },
     },
+    check!(BrokenPromises, "report false assumptions, unchecked overflow and overlapping copies"),
+    check!(InvalidValues, "report values that their Rust type does not allow"),
+    check!(Leaks, "report the heap blocks that nothing leads to at exit"),
+    check!(Misalignment, "report misaligned accesses and references"),
+    check!(MismatchedBindings, "report calls between Rust and C that do not match the definition"),
+    check!(UninitialisedReads, "report Rust's reads of memory that was never written"),
     Definition {
         name: "exitcode",
         default: "1",
@@ -238,11 +264,21 @@ const DEFINITIONS: &[Definition] = &[
         meaning: "stop for a debugger at a report, or at FILE:LINE",
         set: |options, value| Stop::parse(value).map(|stop| options.stop_at = stop),
     },
+    check!(StrictCAlignment, "report the unaligned scalar accesses of C and C++ too"),
     Definition {
         name: "trace",
         default: "0",
         meaning: "trace the memory that is made at FILE:LINE, or with 1 all memory, for reports",
         set: |options, value| Traced::parse(value).map(|traced| options.trace = traced),
+    },
+    Definition {
+        name: "uninitialised_bytes",
+        default: "4096",
+        meaning: "how much at each end of new memory is followed until it is written",
+        set: |options, value| {
+            options.uninitialised_bytes = number(value).ok_or("a whole number")?;
+            Ok(())
+        },
     },
     Definition {
         name: "verify_caches",
@@ -281,7 +317,7 @@ pub(crate) fn value_in<'a>(
 pub(crate) fn help() -> String {
     let mut text = String::from("BSAN_OPTIONS=name=value:name=value, with these defaults:\n");
     for Definition { name, default, meaning, .. } in DEFINITIONS {
-        text += &format!("  {:24}{meaning}\n", format!("{name}={default}"));
+        text += &format!("  {:30}{meaning}\n", format!("{name}={default}"));
     }
     text
 }

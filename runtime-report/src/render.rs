@@ -10,7 +10,7 @@ use crate::location::Location;
 use crate::options::BacktraceStyle;
 use crate::options::Traced;
 use crate::source::Excerpt;
-use crate::violation::Violation;
+use crate::violation::{Problem, Violation};
 use crate::wording::{self, Locate};
 
 /// Explanations are wrapped at this many characters.
@@ -31,7 +31,8 @@ pub fn report(
     let fault = backtrace.fault(locate(violation.event.place));
     let story = wording::tell(violation, locate, &fault);
 
-    let title = Level::ERROR.primary_title(format!("Undefined Behavior: {}", story.title));
+    let heading = if violation.problem.is_leak() { "memory leak" } else { "Undefined Behavior" };
+    let title = Level::ERROR.primary_title(format!("{heading}: {}", story.title));
     let mut first = Group::with_title(title);
     let mut is_labelled = false;
     if let Some(location) = &fault.location {
@@ -64,7 +65,10 @@ pub fn report(
 
 /// The borrow tree and the trace, or how to get a trace.
 fn details(violation: &Violation, locate: Locate, style: &Style) -> Vec<String> {
-    let Some(allocation) = &violation.allocation else { return Vec::new() };
+    let has_tree = !matches!(violation.problem, Problem::Fault(_));
+    let Some(allocation) = violation.allocation.as_ref().filter(|_| has_tree) else {
+        return Vec::new();
+    };
     let Style { colored, ref current_directory, .. } = *style;
     let canvas = Canvas { allocation, locate, current_directory, colored };
     let mut tree = violation.details.tree.as_ref().map(|tree| canvas.tree_of_fault(tree));

@@ -9,6 +9,7 @@ use std::sync::{Mutex, OnceLock};
 use serde_json::Value;
 
 use crate::finding::{Finding, Spot};
+use crate::switches;
 use crate::turn::Turn;
 
 /// JSON arrays. The reporter's turn guards them too, so no thread waits for this lock.
@@ -30,12 +31,17 @@ unsafe extern "C" fn __bsan_suppress(list: *const c_char) {
         // It is copied, since its library may be unloaded.
         lists.push(list.into());
     }
+    if REPLACEMENT.get().is_none() && switches::take_from(list) {
+        // SAFETY: any constructor may call it. It has the wrapper read the switches again.
+        unsafe { bsan_abi::entry::__bsan_init() };
+    }
 }
 
 pub fn start<'a>(variable: impl Fn(&str) -> Option<&'a [u8]>) {
     if let Some(path) = variable("BSAN_RULES") {
         _ = REPLACEMENT.set(OsStr::from_bytes(path).into());
     }
+    REPLACEMENT.get().and_then(crate::files::read).inspect(|rules| _ = switches::take_from(rules));
 }
 
 /// The rules whose conditions on the kind and the cause hold.

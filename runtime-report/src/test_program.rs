@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
 use crate::inheritance::Inheritance;
 use crate::options;
-use crate::{crash, journal, output, test_output};
+use crate::{output, test_output};
 
 const STATES_VARIABLE: &str = "BSAN_TEST_STATES";
 /// Holds the descriptor that [`test_output::save`] returned, after zeros.
@@ -31,7 +31,7 @@ const CHIEF_SUSPECT: u8 = b'c';
 
 /// How the harness runs the tests.
 const TOGETHER: u8 = 1;
-const ALONE: u8 = 2;
+pub const ALONE: u8 = 2;
 /// Tells the harness that the test which ran alone had a violation, whatever `exitcode` is.
 const ALONE_EXIT_CODE: i32 = 51;
 
@@ -119,6 +119,21 @@ pub fn blame() -> Blame {
     }
 }
 
+/// The number of the test that the calling thread runs, or that started it.
+pub fn current() -> Option<usize> {
+    let is_only = || PROGRAM.get().is_some_and(|it| it.names.len() == 1 && it.mode == ALONE);
+    TEST.get().map(|(test, _)| test).or_else(|| is_only().then_some(0))
+}
+
+pub fn name(test: usize) -> Option<String> {
+    PROGRAM.get()?.names.get(test).cloned()
+}
+
+pub fn is_running(test: usize) -> bool {
+    let state = PROGRAM.get().and_then(|program| program.states().get(test));
+    state.is_some_and(|state| state.load(SeqCst) == RUNNING)
+}
+
 /// The code with which a process that has had a violation exits.
 pub fn exit_code() -> i32 {
     match PROGRAM.get() {
@@ -181,8 +196,7 @@ fn c_array(strings: impl Iterator<Item = CString>) -> Vec<usize> {
 
 /// # Safety
 /// Each of the lists is that many C strings, one after another.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __bsan_tests_begin(
+pub unsafe fn begin(
     mode: u8,
     names: *const c_char,
     name_count: usize,
@@ -220,10 +234,6 @@ unsafe extern "C" fn __bsan_tests_begin(
         arguments: c_array(list(arguments, argument_count)),
         environment,
     });
-    // A test may start a test program in order to see it abort.
-    if mode == ALONE || journal::is_started_by_cargo() {
-        crash::watch();
-    }
 }
 
 /// Whether `halt_on_error=0` asks for each test to run to its end, which it can do only alone.
@@ -271,12 +281,17 @@ pub fn watch_exit() {
     unsafe { libc::atexit(exit_if_failing) };
 }
 
-extern "C" fn exit_if_failing() {
+pub extern "C" fn exit_if_failing() {
     if FAILING_PROCESS.load(SeqCst) == std::process::id() {
         // SAFETY: null stands for every stream.
         unsafe { libc::fflush(std::ptr::null_mut()) };
         output::exit(exit_code());
     }
+}
+
+/// For one who goes on to call [`exit_if_failing`].
+pub fn note_failing() {
+    FAILING_PROCESS.store(std::process::id(), SeqCst);
 }
 
 pub fn fail_at_exit() {

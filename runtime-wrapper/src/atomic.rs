@@ -3,9 +3,9 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicUsize, compiler_fence};
 
+use crate::block::Block;
 use crate::shadow;
 use crate::system::{WORD, is_single_threaded};
-use crate::thread::Block;
 
 const STRIPES: usize = 256;
 const SPINS_BEFORE_YIELD: u32 = 64;

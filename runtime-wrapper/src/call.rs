@@ -151,7 +151,7 @@ macro_rules! interceptors {
     };
     (@one $real:ident $name:ident ($($parameter:ident: $type:ty),* $(,)?) $result:ty $body:block) => {
         #[cfg(test)]
-        $crate::intercept::tests::register!($name);
+        $crate::call::register!($name);
         $crate::call::checked_function! {
             #[unsafe(export_name = concat!("__bsan_libc_", stringify!($name)))]
             fn $name($($parameter: $type),*) -> $result, known as $name, |call| {
@@ -173,30 +173,16 @@ macro_rules! interceptors {
 }
 pub(crate) use interceptors;
 
-/// Defines weak replacements for libc functions, which unchecked code reaches too. Each body sees
-/// its [`Incoming`] under the name given first.
-macro_rules! interposers {
-    ($call:ident; $(
-        $(#[$attribute:meta])*
-        fn $name:ident($($parameter:ident: $type:ty),* $(,)?) -> $result:ty $body:block
-    )*) => {$(
-        $crate::call::checked_function! {
-            $(#[$attribute])*
-            #[cfg_attr(test, allow(dead_code))]
-            fn $name($($parameter: $type),*) -> $result, known as {
-                #[allow(clashing_extern_declarations)]
-                unsafe extern "C" {
-                    #[link_name = stringify!($name)]
-                    fn exported();
-                }
-                $crate::startup::ensure_started();
-                exported
-            }, |$call| $body
-        }
-        #[cfg(not(test))]
-        $crate::stubs::assembly_function!(
-            ".weak", stringify!($name), [".quad {}", "jmp {}"], const bsan_abi::SIGNATURE, sym $name
-        );
-    )*};
+/// Adds an interceptor's name to a section that a test reads.
+#[cfg(test)]
+macro_rules! register {
+    ($name:ident) => {
+        const _: () = {
+            #[used]
+            #[unsafe(link_section = "bsan_interceptors")]
+            static NAME: &str = stringify!($name);
+        };
+    };
 }
-pub(crate) use interposers;
+#[cfg(test)]
+pub(crate) use register;

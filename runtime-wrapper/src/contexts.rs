@@ -5,34 +5,9 @@ use core::sync::atomic::AtomicUsize;
 use bsan_abi::entry;
 use libc::ucontext_t;
 
+use crate::arch::{Registers, forwarder};
 use crate::system::libc_function;
 use crate::{shadow, startup};
-
-/// Defines a function that calls `$hook`, and then goes on to the address that it returns as if the
-/// caller had gone there directly. That suits a function that is variadic or returns twice.
-macro_rules! forwarder {
-    ($name:literal, $hook:path) => {
-        #[cfg(not(test))]
-        $crate::stubs::assembly_function!(".weak", $name, [
-            ".quad {signature}",
-            ".irp register, r15, r14, r13, r12, rbp, rbx, rax, r9, r8, rcx, rdx, rsi, rdi",
-            "push \\register",
-            ".cfi_adjust_cfa_offset 8",
-            ".endr",
-            "mov rdi, rsp",
-            "call {hook}",
-            "mov r11, rax",
-            ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax, rbx, rbp, r12, r13, r14, r15",
-            "pop \\register",
-            ".cfi_adjust_cfa_offset -8",
-            ".endr",
-            "jmp r11",
-        ], signature = const bsan_abi::SIGNATURE, hook = sym $hook);
-    };
-}
-
-/// What a [`forwarder`] gives its hook: the integer arguments, and then its caller's other registers.
-type Registers = [usize; 13];
 
 forwarder!("makecontext", before_make);
 forwarder!("swapcontext", before_swap);

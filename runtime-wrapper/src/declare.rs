@@ -1,25 +1,13 @@
 //! The functions that `bsan.h` and the crate `bsan` declare, and one that the pass calls in the same way.
 
 use bsan_abi::Provenance;
+use bsan_abi::entry::{
+    __bsan_declare_block, __bsan_declare_borrow, __bsan_declare_end, __bsan_declare_reset,
+    __bsan_declare_vacant, __bsan_find_outer, __bsan_show_tree,
+};
 
 use crate::call::checked_function;
 use crate::pointer::Pointer;
-
-// These are the core's. They accept any address with any word.
-unsafe extern "C" {
-    safe fn __bsan_declare_block(address: usize, size: usize, pool: Provenance) -> Provenance;
-    safe fn __bsan_declare_borrow(
-        address: usize,
-        size: usize,
-        lender: Provenance,
-        is_unique: bool,
-    ) -> Provenance;
-    safe fn __bsan_declare_end(address: usize, word: Provenance, is_borrow: bool) -> Provenance;
-    safe fn __bsan_declare_reset(address: usize, size: usize, pool: Provenance);
-    safe fn __bsan_declare_vacant(address: usize, size: usize, place: Provenance);
-    safe fn __bsan_find_outer(word: Provenance) -> Provenance;
-    safe fn __bsan_show_tree(address: usize, word: Provenance);
-}
 
 /// A null pointer stays as it is, so that an allocator can declare whatever it is about to return.
 fn with(pointer: Pointer, provenance: impl FnOnce(usize, Provenance) -> Provenance) -> Pointer {

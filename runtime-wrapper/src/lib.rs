@@ -6,17 +6,19 @@
 //! calls out of this crate holds a value with a destructor, and every such call is `extern "C"`:
 //! under `panic = "abort"`, `"C-unwind"` would add a landing pad that aborts.
 
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu")))]
-compile_error!("bsan's runtime supports only x86-64 Linux with glibc");
-
+mod allocator;
+mod arch;
 mod atomic;
+mod block;
 mod call;
 mod cancellation;
 mod contexts;
 mod declare;
 mod fuzzer;
 mod heap;
+mod hosted;
 mod intercept;
+mod interpose;
 mod libraries;
 mod limits;
 mod pointer;
@@ -24,6 +26,8 @@ mod shadow;
 mod stack_room;
 mod startup;
 mod stubs;
+mod switches;
 mod system;
 mod thread;
+mod values;
 mod variadic;

@@ -7,10 +7,10 @@ use core::sync::atomic::AtomicUsize;
 
 use bsan_abi::{Thread, entry};
 
-use crate::call::interposers;
+use crate::block::while_busy;
+use crate::interpose::interposers;
 use crate::shadow;
 use crate::system::libc_function;
-use crate::thread::while_busy;
 
 /// The addresses from each loaded object's first segment to its last, in order.
 fn loaded() -> Vec<Range<usize>> {

@@ -78,6 +78,22 @@ impl Pointer {
         shadow::clear(self.address, size);
     }
 
+    /// Checks that a copy of so many bytes to this pointer does not overlap its source.
+    #[inline(always)]
+    pub fn apart_from(self, source: Self, size: usize) {
+        if let Some(shared @ 1..) = size.checked_sub(self.address.abs_diff(source.address)) {
+            // SAFETY: the core accepts any addresses, and a null site.
+            unsafe { entry::__bsan_overlap(self.address, source.address, shared, ptr::null()) };
+        }
+    }
+
+    /// Notes that up to so many bytes may have been written, which is not sure enough for a check.
+    pub fn may_write(self, size: usize) {
+        if self.optional().is_some() {
+            shadow::marks::erase(self.address, size);
+        }
+    }
+
     /// Checks a read of bytes that leave the program, if there are any.
     pub fn output(self, size: usize) {
         self.read_if_given(size);

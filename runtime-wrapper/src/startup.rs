@@ -8,7 +8,7 @@ use bsan_abi::memory::{NULL_PAGE_END, REGIONS};
 use bsan_abi::{Provenance, Thread, entry};
 
 use crate::system::{__libc_stack_end, fatal, keeping_errno, system_call};
-use crate::{atomic, heap, limits, shadow, stack_room, thread};
+use crate::{allocator, atomic, block, hosted, limits, shadow, stack_room, switches, thread};
 
 // The entries name the exported symbol, so a copy of the runtime that another one preempts starts
 // that other one. The first runs before the constructors of shared libraries, which may call a
@@ -38,6 +38,7 @@ pub extern "C" fn __bsan_init() {
     ensure_started();
     // SAFETY: the core has started.
     unsafe { entry::__bsan_module_loaded() };
+    switches::read();
 }
 
 #[inline(always)]
@@ -83,15 +84,15 @@ fn start() {
     STARTED.store(true, Relaxed);
     map_regions();
     // SAFETY: every allocation starts the runtime first.
-    unsafe { heap::hosted::decide(environment()) };
-    if heap::hosted::is_on() {
+    unsafe { hosted::decide(environment()) };
+    if hosted::is_on() {
         // Every access through such a pointer then goes to the core.
         let unknown = shadow::header(Provenance::UNKNOWN);
         unknown.read_end.store(NULL_PAGE_END, Relaxed);
         unknown.write_end.store(NULL_PAGE_END, Relaxed);
     }
-    thread::while_busy(Thread::current(), || {
-        heap::find_allocator();
+    block::while_busy(Thread::current(), || {
+        allocator::find_allocator();
         stack_room::enlarge_main();
         thread::create_key();
         thread::__bsan_thread_begin();

@@ -5,10 +5,7 @@ use core::fmt::Arguments;
 use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::io::Write;
 
-pub const PAGE: usize = 4096;
-/// No range that reaches beyond this can be mapped.
-pub const USER_SPACE_END: usize = 1 << 47;
-pub const WORD: usize = size_of::<usize>();
+pub use crate::arch::{PAGE, USER_SPACE_END, WORD, system_call};
 
 unsafe extern "C" {
     /// Where the kernel left `argc`, above every frame of the main thread.
@@ -34,27 +31,6 @@ pub fn libc_function(name: &CStr, known: &AtomicUsize) -> usize {
         known.store(found as usize, Relaxed);
     }
     known.load(Relaxed)
-}
-
-/// Needs nothing of libc, and leaves `errno` alone. A failure is returned as its negated code.
-///
-/// # Safety
-/// As for that system call.
-#[inline(always)]
-pub unsafe fn system_call(number: i64, arguments: [usize; 6]) -> isize {
-    let result;
-    // SAFETY: the caller's promise, and this is the kernel's convention.
-    unsafe {
-        core::arch::asm!(
-            "syscall",
-            inlateout("rax") number as isize => result,
-            in("rdi") arguments[0], in("rsi") arguments[1], in("rdx") arguments[2],
-            in("r10") arguments[3], in("r8") arguments[4], in("r9") arguments[5],
-            lateout("rcx") _, lateout("r11") _,
-            options(nostack),
-        );
-    }
-    result
 }
 
 pub fn keeping_errno<T>(action: impl FnOnce() -> T) -> T {

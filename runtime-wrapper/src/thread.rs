@@ -1,6 +1,5 @@
-//! A thread's block, its stack and its end.
+//! A thread's beginning, its stack and its end.
 
-use core::cell::Cell;
 use core::ffi::c_void;
 use core::mem::MaybeUninit;
 use core::ops::Range;
@@ -10,51 +9,9 @@ use core::sync::atomic::{AtomicU32, compiler_fence};
 
 use bsan_abi::{Thread, entry};
 
+use crate::block::{Block, while_busy};
 use crate::system::{__libc_stack_end, PAGE, fatal, keeping_errno};
 use crate::{atomic, cancellation, shadow};
-
-/// The thread-local block: the part that the ABI fixes, then the wrapper's own.
-#[repr(C)]
-pub struct Block {
-    pub shared: Thread,
-    /// The token of the atomic lock that the thread holds or waits for, or zero.
-    pub atomic_lock: Cell<usize>,
-    /// It allows asynchronous cancellation, which is why it is `busy`.
-    pub is_cancellable: Cell<bool>,
-    begun: Cell<bool>,
-}
-
-core::arch::global_asm!(
-    ".pushsection .tbss.__bsan_thread, \"awT\", @nobits",
-    ".balign 16",
-    ".globl __bsan_thread",
-    ".type __bsan_thread, @tls_object",
-    "__bsan_thread:",
-    ".zero {size}",
-    ".size __bsan_thread, {size}",
-    ".popsection",
-    size = const size_of::<Block>(),
-);
-
-impl Block {
-    #[inline(always)]
-    pub fn current() -> &'static Self {
-        let address = ptr::from_ref(Thread::current()).expose_provenance();
-        // SAFETY: the symbol is defined above with room for a `Block`, and zeros are a valid one.
-        unsafe { &*ptr::with_exposed_provenance(address) }
-    }
-}
-
-/// Runs `action` with the core and the interposed allocator switched off.
-#[inline(always)]
-pub fn while_busy<T>(thread: &Thread, action: impl FnOnce() -> T) -> T {
-    let was_busy = thread.busy.replace(true);
-    compiler_fence(SeqCst);
-    let result = action();
-    compiler_fence(SeqCst);
-    thread.busy.set(was_busy);
-    result
-}
 
 /// A main stack that grows beyond this is treated like any other memory.
 const MAIN_STACK_LIMIT: usize = 256 << 20;

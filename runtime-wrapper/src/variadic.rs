@@ -2,41 +2,14 @@
 
 use bsan_abi::{ARGUMENT_SLOTS, Provenance, Thread};
 
+use crate::arch::INTEGER_REGISTERS_END;
+pub use crate::arch::VaList;
 use crate::pointer::Pointer;
 use crate::shadow;
 use crate::system::WORD;
 
-const INTEGER_REGISTERS_END: u32 = 6 * 8;
-const VECTOR_REGISTERS_END: u32 = INTEGER_REGISTERS_END + 8 * 16;
 /// How many words of floats and structs may lie on the stack before an unnamed pointer.
 const SEARCH_WORDS: usize = 32;
-
-/// The System V `va_list`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct VaList {
-    integer_offset: u32,
-    vector_offset: u32,
-    overflow_area: usize,
-    register_area: usize,
-}
-
-impl VaList {
-    fn has_integer_register(&self) -> bool {
-        self.integer_offset < INTEGER_REGISTERS_END
-    }
-
-    /// Steps over an integer or a pointer, and returns its address.
-    pub fn next_integer(&mut self) -> usize {
-        if self.has_integer_register() {
-            self.integer_offset += WORD as u32;
-            self.register_area + self.integer_offset as usize - WORD
-        } else {
-            self.overflow_area += WORD;
-            self.overflow_area - WORD
-        }
-    }
-}
 
 /// # Safety
 /// `list` has just been started, and `call` is readable.
@@ -158,18 +131,6 @@ impl<'a> Unnamed<'a> {
             },
         }
     }
-
-    pub fn skip_double(&mut self) {
-        if self.list.vector_offset < VECTOR_REGISTERS_END {
-            self.list.vector_offset += 16;
-        } else {
-            self.list.overflow_area += WORD;
-        }
-    }
-
-    pub fn skip_long_double(&mut self) {
-        self.list.overflow_area = self.list.overflow_area.next_multiple_of(16) + 16;
-    }
 }
 
 /// Defines the interceptors of variadic libc functions, which stable Rust cannot write directly: a
@@ -180,7 +141,7 @@ macro_rules! variadic_interceptors {
         fn $name:ident($($parameter:ident: $type:ty),*; $unnamed:ident) -> $result:ty $body:block
     )*) => {$(
         #[cfg(test)]
-        $crate::intercept::tests::register!($name);
+        $crate::call::register!($name);
         $(#[$attribute])*
         unsafe extern "C" fn $name(
             list: &mut $crate::variadic::VaList,
@@ -203,31 +164,7 @@ macro_rules! variadic_interceptors {
                 $body
             })
         }
-        $crate::stubs::assembly_function!(".globl", concat!("__bsan_libc_", stringify!($name)), [
-            // The register save area is at 0, the list at 176 and the stack arguments at 208.
-            "sub rsp, 200",
-            ".cfi_adjust_cfa_offset 200",
-            "mov [rsp], rdi",
-            "mov [rsp + 8], rsi",
-            "mov [rsp + 16], rdx",
-            "mov [rsp + 24], rcx",
-            "mov [rsp + 32], r8",
-            "mov [rsp + 40], r9",
-            ".irp number, 0, 1, 2, 3, 4, 5, 6, 7",
-            "movaps [rsp + 48 + 16 * \\number], xmm\\number",
-            ".endr",
-            "lea rdi, [rsp + 176]",
-            "mov dword ptr [rdi], 0",
-            "mov dword ptr [rdi + 4], 48",
-            "lea rax, [rsp + 208]",
-            "mov [rdi + 8], rax",
-            "mov [rdi + 16], rsp",
-            concat!("mov rsi, [rip + __bsan_libc_", stringify!($name), "@GOTPCREL]"),
-            "call {}",
-            "add rsp, 200",
-            ".cfi_adjust_cfa_offset -200",
-            "ret",
-        ], sym $name);
+        $crate::arch::variadic_entry!($name);
     )*};
 }
 pub(crate) use variadic_interceptors;

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::compile::Profile;
 use crate::program::{Fault, file_name};
 
-/// How every report begins.
+/// How every report begins, but that of a leak.
 pub const REPORT: &str = "error: Undefined Behavior:";
+const LEAK: &str = "error: memory leak:";
 /// Names the file to which the UI runner writes its [`Record`]s, as a JSON array.
 pub const RECORDS_VARIABLE: &str = "BSAN_TEST_RECORDS";
 
@@ -25,7 +26,8 @@ pub enum Outcome {
 impl Outcome {
     pub fn of(output: &Output) -> Self {
         let stderr = String::from_utf8_lossy(&output.stderr);
-        match (stderr.split_once(REPORT), output.status.code()) {
+        match (stderr.split_once(REPORT).or_else(|| stderr.split_once(LEAK)), output.status.code())
+        {
             (None, Some(0)) => Self::Clean,
             (None, _) => Self::Broken(output.status.to_string()),
             (Some((_, report)), Some(1)) => Self::Reported(fault_of(report)),

@@ -16,10 +16,9 @@ use hashbrown::HashMap;
 
 use crate::ir::{Block, Builder, Linkage, Module, Position, Value};
 use crate::mark;
+use crate::markers::OUTLINED_PREFIX;
 
 pub const PREFIX: &str = "bsan.fast.";
-/// Reports leave out frames whose names start like this.
-pub const OUTLINED_PREFIX: &str = "__bsan_fast_";
 
 /// The fast paths that are no longer than a call.
 const TRIVIAL: [&str; 6] = ["shadow", "frame_origin", "store_at", "erase_at", "root", "is_checked"];
@@ -66,7 +65,9 @@ pub fn choose_effort(module: Module) {
     let functions: Vec<Value> =
         module.functions().into_iter().filter(|&it| mark::is_checked(it)).collect();
     let paths = |block: Block| block.instructions().filter(|&at| needs_choice(at));
-    let hot = loops::hot_blocks(&functions, |block| paths(block).count());
+    let hot = loops::hot_blocks(&functions, |block| {
+        paths(block).filter(|&it| !source::is_light(it)).count()
+    });
     hot.iter().copied().flat_map(paths).for_each(|call| call.add(Position::Function, HOT));
     functions.into_iter().for_each(|function| quick::consider(function, &hot));
 }

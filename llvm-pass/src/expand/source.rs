@@ -1,12 +1,22 @@
-//! `fast_paths.ll`, with the ABI's constants filled in.
+//! The text of the fast paths, with the ABI's constants and declarations filled in.
 
 use std::mem::offset_of;
 
+use bsan_abi::checks::{Claim, Rule, unwritten};
 use bsan_abi::entry::PRESERVING_SUFFIX;
 use bsan_abi::memory::{
     ADDRESS_MASK, CARD_SHIFT, CARDS, NODE_SCALE, NODES, OWN_ALLOCATOR, SHADOW, ShadowSlot,
 };
 use bsan_abi::{Deferred, NodeHeader, Provenance, SIGNATURE, THREAD_SYMBOL, Thread};
+
+use crate::ir::Value;
+
+/// Whether a call is of a fast path that mostly folds to one comparison, and so adds little to a loop.
+pub fn is_light(call: Value) -> bool {
+    const LIGHT: [&str; 7] =
+        ["loaded", "valid", "marks", "carry", "aligned", "aligned_reference", "promise"];
+    call.callee().name().rsplit('.').next().is_some_and(|name| LIGHT.contains(&name))
+}
 
 pub fn text() -> String {
     let numbers = [
@@ -33,9 +43,26 @@ pub fn text() -> String {
         ("STACK_START", offset_of!(Thread, stack_start)),
         ("STACK_SIZE", offset_of!(Thread, stack_size)),
         ("THREAD_SIZE", size_of::<Thread>()),
+        ("FILL", unwritten::FILL.into()),
+        ("UNWRITTEN", unwritten::TAG.0 as usize),
+        ("ONES", unwritten::ones(8) as usize),
+        ("CLAIM_MASK_SHIFT", Claim::MASK_SHIFT as usize),
+        ("RULE_LOW", offset_of!(Rule, low)),
+        ("RULE_SPAN", offset_of!(Rule, span)),
+        ("RULE_GAP_START", offset_of!(Rule, gap_start)),
+        ("RULE_GAP", offset_of!(Rule, gap)),
+        ("RULE_CLEAR_BITS", offset_of!(Rule, clear_bits)),
+        ("RULE_WATCHED", offset_of!(Rule, watched)),
     ];
-    let text = include_str!("fast_paths.ll").replace("$THREAD$", THREAD_SYMBOL);
-    let text = text.replace("$PRESERVING$", PRESERVING_SUFFIX);
+    let sized = [1, 2, 4, 8].map(|size: u32| {
+        let text = include_str!("sized.ll").replace("$SIZE$", &size.to_string());
+        let text = text.replace("$MASK$", &(u64::MAX >> (64 - size * 8)).to_string());
+        text.replace("$BITS$", &(size * 8).to_string())
+    });
+    let text = [include_str!("fast_paths.ll"), include_str!("checks.ll"), &sized.concat()].concat();
+    let mut text =
+        text.replace("$THREAD$", THREAD_SYMBOL).replace("$PRESERVING$", PRESERVING_SUFFIX);
+    text += &crate::entries::missing_declarations(&text);
     numbers.iter().fold(text, |text, (name, n)| text.replace(&format!("${name}$"), &n.to_string()))
 }
 

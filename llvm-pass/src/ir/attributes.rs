@@ -35,7 +35,7 @@ impl Value {
         llvm!(ContextRef::new(LLVMGetTypeContext(self.ty().0)))
     }
 
-    fn attribute(self, at: Position, name: &str) -> Option<Attribute> {
+    pub(super) fn attribute(self, at: Position, name: &str) -> Option<Attribute> {
         match (kind(name), self.as_function()) {
             (0, Some(function)) => function.get_string_attribute(at.into(), name),
             (0, None) => self.as_call().get_string_attribute(at.into(), name),
@@ -103,7 +103,7 @@ impl Value {
         self.context().get_kind_id(name)
     }
 
-    fn metadata(self, name: &str) -> Option<Value> {
+    pub(super) fn metadata(self, name: &str) -> Option<Value> {
         Value::new(llvm!(LLVMGetMetadata(self.0, self.metadata_kind(name))))
     }
 

@@ -3,7 +3,7 @@
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMBuilderRef;
 
-use super::{Block, Leaf, Location, Module, Opcode, Predicate, Type, Value};
+use super::{Block, FloatPredicate, Leaf, Location, Module, Opcode, Predicate, Type, Value};
 
 pub struct Builder {
     inner: inkwell::builder::Builder<'static>,
@@ -64,6 +64,17 @@ impl Builder {
         describe: impl FnOnce(Value),
     ) -> Value {
         let ty = result.function(&arguments.iter().map(|a| a.ty()).collect::<Vec<_>>());
+        self.call_declared(name, ty, arguments, describe)
+    }
+
+    /// The same, for a function whose type the arguments do not tell.
+    pub fn call_declared(
+        &self,
+        name: &str,
+        ty: Type,
+        arguments: &[Value],
+        describe: impl FnOnce(Value),
+    ) -> Value {
         let function = self.module.function(name).unwrap_or_else(|| {
             let function = self.module.add_function(name, ty);
             describe(function);
@@ -131,6 +142,10 @@ impl Builder {
         Value(llvm!(LLVMBuildICmp(self.raw(), predicate, left.0, right.0, UNNAMED)))
     }
 
+    pub fn compare_floats(&self, predicate: FloatPredicate, left: Value, right: Value) -> Value {
+        Value(llvm!(LLVMBuildFCmp(self.raw(), predicate, left.0, right.0, UNNAMED)))
+    }
+
     pub fn equal(&self, left: Value, right: Value) -> Value {
         self.compare(Predicate::LLVMIntEQ, left, right)
     }
@@ -151,6 +166,19 @@ impl Builder {
         } else {
             self.cast(Opcode::LLVMPtrToInt, value, word)
         }
+    }
+
+    /// Likewise, for any value of at most eight bytes that is no aggregate.
+    pub fn bits_as_word(&self, value: Value) -> Value {
+        let ty = value.ty();
+        if ty.is_integer() || ty.is_pointer() {
+            return self.to_word(value);
+        }
+        self.to_word(self.cast(
+            Opcode::LLVMBitCast,
+            value,
+            self.module.int(self.module.bits(ty) as u32),
+        ))
     }
 
     pub fn freeze(&self, value: Value) -> Value {

@@ -200,6 +200,16 @@ impl DebugType {
         llvm!(LLVMDITypeGetSizeInBits(self.0.1)) / 8
     }
 
+    /// rustc gives none for a primitive type, which is aligned to its size.
+    pub fn alignment(self) -> u64 {
+        const DW_TAG_BASE_TYPE: u16 = 0x24;
+        let is_primitive = llvm!(LLVMGetDINodeTag(self.0.1)) == DW_TAG_BASE_TYPE;
+        let stated = u64::from(llvm!(LLVMDITypeGetAlignInBits(self.0.1))) / 8;
+        Some(if is_primitive { self.size() } else { stated })
+            .filter(|it| it.is_power_of_two())
+            .unwrap_or(1)
+    }
+
     pub fn offset(self) -> u64 {
         llvm!(LLVMDITypeGetOffsetInBits(self.0.1)) / 8
     }

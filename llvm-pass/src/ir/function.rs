@@ -8,10 +8,7 @@ use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use inkwell::values::FunctionValue;
 
-use super::{Module, Opcode, Position, Type, Value};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Block(pub(super) BasicBlock<'static>);
+use super::{Block, Module, Opcode, Position, Type, Value};
 
 unsafe extern "C" {
     fn bsan_drop_variable_records(function: LLVMValueRef);
@@ -93,6 +90,10 @@ impl Value {
 
     pub fn parameters(self) -> impl Iterator<Item = Value> {
         (0..llvm!(LLVMCountParams(self.0))).map(move |i| Value(llvm!(LLVMGetParam(self.0, i))))
+    }
+
+    pub fn parameter_index(self, value: Value) -> Option<usize> {
+        value.is_argument().then(|| self.parameters().position(|known| known == value))?
     }
 
     pub fn entry(self) -> Block {

@@ -20,6 +20,7 @@ mod attributes;
 mod builder;
 mod cycles;
 mod debug;
+mod facts;
 mod function;
 mod module;
 mod types;
@@ -28,13 +29,26 @@ mod value;
 pub use attributes::Position;
 pub use builder::Builder;
 pub use debug::{DebugType, Location, Scope, Variable};
-pub use function::Block;
 pub use inkwell::llvm_sys::{
     LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode,
+    LLVMRealPredicate as FloatPredicate,
 };
-pub use module::Module;
-pub use types::{Leaf, Type};
-pub use value::Value;
+pub use types::Leaf;
+
+use inkwell::basic_block::BasicBlock;
+use inkwell::llvm_sys::prelude::{LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Value(LLVMValueRef);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Block(BasicBlock<'static>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Type(LLVMTypeRef);
+
+#[derive(Clone, Copy)]
+pub struct Module(LLVMModuleRef);
 
 /// Borrows text that LLVM owns. Text that is not UTF-8 matches nothing that the pass looks for.
 fn text<'a>(get: impl FnOnce(&mut usize) -> *const std::ffi::c_char) -> &'a str {

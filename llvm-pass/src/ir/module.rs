@@ -11,10 +11,7 @@ use inkwell::types::AsTypeRef;
 use inkwell::values::UnnamedAddress;
 use inkwell::{AddressSpace, ThreadLocalMode};
 
-use super::{Linkage, Type, Value, c_string};
-
-#[derive(Clone, Copy)]
-pub struct Module(pub(super) LLVMModuleRef);
+use super::{Linkage, Module, Type, Value, c_string};
 
 fn raw(values: &[Value]) -> Vec<inkwell::llvm_sys::prelude::LLVMValueRef> {
     values.iter().map(|value| value.0).collect()
@@ -54,6 +51,11 @@ impl Module {
     pub fn array(self, element: Type, items: &[Value]) -> Value {
         let mut items = raw(items);
         Value(llvm!(LLVMConstArray2(element.0, items.as_mut_ptr(), items.len() as u64)))
+    }
+
+    pub fn vector(self, lanes: &[Value]) -> Value {
+        let mut lanes = raw(lanes);
+        Value(llvm!(LLVMConstVector(lanes.as_mut_ptr(), lanes.len() as u32)))
     }
 
     /// The bytes, and then NUL.

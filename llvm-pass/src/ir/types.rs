@@ -2,13 +2,9 @@
 
 use inkwell::llvm_sys::LLVMTypeKind as Kind;
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::prelude::LLVMTypeRef;
 use inkwell::llvm_sys::target::*;
 
-use super::{Module, Value};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Type(pub(super) LLVMTypeRef);
+use super::{Module, Type, Value};
 
 /// An integer or pointer inside a value.
 #[derive(Clone)]
@@ -34,6 +30,28 @@ impl Type {
 
     pub fn is_integer(self) -> bool {
         self.kind() == Kind::LLVMIntegerTypeKind
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(
+            self.kind(),
+            Kind::LLVMHalfTypeKind | Kind::LLVMFloatTypeKind | Kind::LLVMDoubleTypeKind
+        )
+    }
+
+    /// Whether its bits can be taken for an integer's.
+    pub fn is_scalar_or_lanes(self) -> bool {
+        let lane = if self.is_vector() { self.element() } else { self };
+        self.is_pointer() || lane.is_integer() || lane.is_float()
+    }
+
+    pub fn is_struct(self) -> bool {
+        self.kind() == Kind::LLVMStructTypeKind
+    }
+
+    pub fn fields(self) -> Vec<Type> {
+        let field = |index| Type(llvm!(LLVMStructGetTypeAtIndex(self.0, index)));
+        (0..llvm!(LLVMCountStructElementTypes(self.0))).map(field).collect()
     }
 
     pub fn is_vector(self) -> bool {
@@ -69,6 +87,19 @@ impl Type {
         llvm!(LLVMCountParamTypes(self.0)) as usize
     }
 
+    pub fn parameters(self) -> Vec<Type> {
+        let mut raw = vec![std::ptr::null_mut(); self.parameter_count()];
+        llvm!(LLVMGetParamTypes(self.0, raw.as_mut_ptr()));
+        raw.into_iter().map(Type).collect()
+    }
+
+    /// For the type of a function.
+    pub fn with_result(self, result: Type) -> Type {
+        let mut raw: Vec<_> = self.parameters().iter().map(|ty| ty.0).collect();
+        let (count, is_variadic) = (raw.len() as u32, self.is_variadic().into());
+        Type(llvm!(LLVMFunctionType(result.0, raw.as_mut_ptr(), count, is_variadic)))
+    }
+
     pub fn result(self) -> Type {
         Type(llvm!(LLVMGetReturnType(self.0)))
     }
@@ -79,12 +110,29 @@ impl Type {
         Type(llvm!(LLVMFunctionType(self.0, raw.as_mut_ptr(), raw.len() as u32, 0)))
     }
 
+    /// The type of a function that returns this one, and takes anything.
+    pub fn variadic_function(self) -> Type {
+        Type(llvm!(LLVMFunctionType(self.0, std::ptr::null_mut(), 0, 1)))
+    }
+
     pub fn array(self, length: u64) -> Type {
         Type(llvm!(LLVMArrayType2(self.0, length)))
     }
 
     pub fn constant(self, value: u64) -> Value {
         Value(llvm!(LLVMConstInt(self.0, value, 0)))
+    }
+
+    pub fn vector(self, lanes: u32) -> Type {
+        Type(llvm!(LLVMVectorType(self.0, lanes)))
+    }
+
+    pub fn real(self, value: f64) -> Value {
+        Value(llvm!(LLVMConstReal(self.0, value)))
+    }
+
+    pub fn undefined(self) -> Value {
+        Value(llvm!(LLVMGetUndef(self.0)))
     }
 
     pub fn zero(self) -> Value {
@@ -96,6 +144,10 @@ impl Module {
     /// The bytes that a load or store of this type touches.
     pub fn stored_size(self, ty: Type) -> u64 {
         llvm!(LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self.0), ty.0))
+    }
+
+    pub fn bits(self, ty: Type) -> u64 {
+        llvm!(LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(self.0), ty.0))
     }
 
     /// The distance between elements of this type.

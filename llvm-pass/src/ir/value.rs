@@ -7,10 +7,7 @@ use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMTailCallKind, LLVMValueKind};
 use inkwell::values::{AsValueRef, CallSiteValue, FunctionValue, GlobalValue};
 
-use super::{Block, Module, Opcode, Type, text};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Value(pub(super) LLVMValueRef);
+use super::{Block, Module, Opcode, Type, Value, text};
 
 macro_rules! kinds {
     ($($method:ident: $test:ident,)*) => {
@@ -281,6 +278,10 @@ impl Value {
             .collect()
     }
 
+    pub fn set_default(self, block: Block) {
+        llvm!(LLVMSetSuccessor(self.0, 0, block.raw()));
+    }
+
     pub fn predicate(self) -> Option<super::Predicate> {
         self.is(Opcode::LLVMICmp).then(|| llvm!(LLVMGetICmpPredicate(self.0)))
     }
@@ -339,6 +340,12 @@ impl Module {
             (total, ty) = (total.checked_add(offset)?, member);
         }
         Some(total)
+    }
+
+    /// The size of the elements that a `getelementptr` with one index counts.
+    pub fn stride(self, step: Value) -> Option<u64> {
+        let element = Type(llvm!(LLVMGetGEPSourceElementType(step.0)));
+        (step.operands().count() == 2).then(|| self.size_of(element))
     }
 
     /// Splits a pointer into a base and the constant that was added to it.

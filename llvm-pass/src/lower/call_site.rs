@@ -45,7 +45,7 @@ impl Lowering<'_> {
             self.write_thread(builder, offset_of!(Thread, site), site);
         }
         // Unchecked code may have stopped an unwinding, or switched stacks.
-        let is_kept = super::unchecked::is_surely_checked(call)
+        let is_kept = super::callees::is_surely_checked(call)
             && !call.call_has(Position::Function, "returns_twice");
         self.call_site.stored.insert(call.block(), is_kept.then_some(site));
     }

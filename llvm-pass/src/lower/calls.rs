@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use bsan_abi::{ARGUMENT_SLOTS, Provenance, RETURN_SLOTS, Thread};
 use hashbrown::HashMap;
 
-use super::unchecked::is_surely_checked;
+use super::callees::is_surely_checked;
 use super::{Lowering, runtime};
 use crate::ir::{Builder, Leaf, Linkage, Module, Opcode, Position, Type, Value};
 use crate::markers::{HARMLESS, INTEGER, LENT};
@@ -286,6 +286,7 @@ impl Lowering<'_> {
         if call.has(Position::Function, HARMLESS) || call.is_empty_assembly() {
             return;
         }
+        self.check_binding(call);
         let words = self.argument_words(call);
         if !call.callee().is_assembly() {
             let builder = &Builder::before(call);
@@ -354,7 +355,7 @@ impl Lowering<'_> {
         if callee.is_function() && BLOCKING.contains(&name) && !self.slots.has_dynamic() {
             let module = self.module;
             builder.intrinsic("llvm.eh.unwind.init", module.void(), &[]);
-            let clobber = module.clobber("~{rbx},~{r12},~{r13},~{r14},~{r15}");
+            let clobber = module.clobber(crate::arch::CALLEE_SAVED);
             builder.call_with_type(module.void().function(&[]), clobber, &[]);
         }
     }

@@ -31,7 +31,15 @@ impl Lowering<'_> {
                     (_, false) => "read_any",
                 };
                 let site = self.check_site(builder, marker, at);
-                fast(builder, name, void, &[address(0), at.operand(1), word, site]);
+                let is_joined = match self.shared.is_rust {
+                    true => {
+                        marker == Marker::Read && self.lower_typed_read(builder, at, word, site)
+                    }
+                    false => self.lower_tolerated(builder, at, word, site),
+                };
+                if !is_joined {
+                    fast(builder, name, void, &[address(0), at.operand(1), word, site]);
+                }
             }
             Marker::Offset => {
                 let word = self.provenance(builder, at.operand(0));
@@ -120,6 +128,13 @@ impl Lowering<'_> {
             | Marker::Released => {
                 self.lower_deferred_event(builder, marker, at);
             }
+            Marker::Aligned
+            | Marker::Typed
+            | Marker::Promise
+            | Marker::Apart
+            | Marker::Distance
+            | Marker::Precondition
+            | Marker::Unwritten => self.lower_claim(builder, marker, at),
             Marker::Enter | Marker::Assign | Marker::Keep => {}
         }
     }

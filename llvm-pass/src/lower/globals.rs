@@ -86,6 +86,9 @@ impl Shared {
         function.set_linkage(Linkage::LLVMInternalLinkage);
         let builder = &Builder::at_end(function.add_block());
         builder.call_named("__bsan_init", module.void(), &[], |_| {});
+        if self.is_rust {
+            builder.call_named("__bsan_rust_loaded", module.void(), &[], |_| {});
+        }
         let is_allocator = |at: &Value| !at.is_declaration() && names::is_allocator(*at);
         if module.functions().iter().any(is_allocator) {
             let flag = builder.cast(

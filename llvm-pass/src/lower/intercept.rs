@@ -56,14 +56,3 @@ fn redirect_allocator(module: Module, allocator: Value, name: &str) {
         Builder::replace_call(call, ty, interceptor, &arguments).add(Position::Function, "nomerge");
     }
 }
-
-/// An allocator that was inlined could no longer be intercepted.
-pub fn keep_allocators_whole(module: Module) {
-    for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
-        let name = names::allocator_name(function);
-        if ALLOCATORS.iter().any(|(allocator, _)| *allocator == name) {
-            function.remove(Position::Function, &["alwaysinline"]);
-            function.add(Position::Function, "noinline");
-        }
-    }
-}

@@ -20,11 +20,14 @@ impl Lowering<'_> {
             return self.lower_atomic(at, address);
         }
         if at.is(Opcode::LLVMLoad) {
-            return;
+            return self.note_load(at);
         }
+        let size = self.module.stored_size(ty);
         if at.has_metadata(INTEGER_NOTE) {
             let builder = &Builder::after(at);
-            fast(builder, "strip", self.module.void(), &[builder.to_word(address)]);
+            if !self.store_piece(builder, "strip", address, size) {
+                fast(builder, "strip", self.module.void(), &[builder.to_word(address)]);
+            }
             return;
         }
         let source = self.copied_bytes.get(&at).copied();
@@ -41,16 +44,20 @@ impl Lowering<'_> {
         if !at.is_atomic() {
             for leaf in self.module.words(ty) {
                 let word = self.provenance_at(builder, at.operand(0), leaf.offset);
+                let word = self.without_marks(builder, at, word);
                 words.extend((word != self.unknown()).then_some((leaf, word)));
             }
         }
-        let size = self.module.stored_size(ty);
         if words.len() as u64 * 8 < size {
             self.clear(builder, address, self.module.word(size), at.alignment());
         }
+        let has_words = !words.is_empty();
         for (leaf, word) in words {
             let value = builder.leaf(at.operand(0), &leaf);
             self.store_word(builder, address, leaf.offset, value, word);
+        }
+        if at.is(Opcode::LLVMStore) && !at.is_atomic() {
+            self.mend_marks(at, size < 8 || has_words);
         }
     }
 
@@ -87,10 +94,14 @@ impl Lowering<'_> {
     pub fn clear(&mut self, builder: &Builder, address: Value, size: Value, alignment: u64) {
         let (void, start) = (self.module.void(), builder.to_word(address));
         let is_local = address.base().is_alloca();
+        let has_own_words =
+            is_local && address.base().alignment() >= 8 && !self.slots.starts_unwritten(address);
         match size.integer().map(|size| size as u64) {
             Some(0) => {}
-            Some(size) if size < 8 && !(is_local && address.base().alignment() >= 8) => {
-                _ = fast(builder, "clear_piece", void, &[start, self.module.word(size)])
+            Some(size) if size < 8 && !has_own_words => {
+                if !self.store_piece(builder, "clear", address, size) {
+                    fast(builder, "clear_piece", void, &[start, self.module.word(size)]);
+                }
             }
             Some(size) if size <= INLINE_BYTES && (alignment >= 8 || size < 8) && is_local => {
                 let shadow = self.shadow(builder, address);
@@ -120,6 +131,9 @@ impl Lowering<'_> {
             let is_short = size.integer().is_some_and(|size| (0..8).contains(&size));
             if !from.ty().is_pointer() || is_short || self.slots.is_plain(from) {
                 self.clear(builder, to, size, alignment(0));
+                if let Some(size @ 2..8) = size.unsigned() {
+                    self.mend_overhang(builder, to, size, alignment(0));
+                }
             } else {
                 self.copy(builder, to, from, size, alignment(0).min(alignment(1)));
             }
@@ -131,8 +145,12 @@ impl Lowering<'_> {
         } else if at.calls_intrinsic("va_start") {
             self.lower_va_start(at);
         } else if at.calls_intrinsic("va_copy") {
-            const LIST_BYTES: u64 = 24;
-            self.clear(&Builder::after(at), at.operand(0), self.module.word(LIST_BYTES), 8);
+            self.clear(
+                &Builder::after(at),
+                at.operand(0),
+                self.module.word(crate::arch::VA_LIST_BYTES),
+                8,
+            );
         } else if at.calls_intrinsic("stackrestore") {
             let no_protectors = self.module.int(32).constant(u32::MAX.into());
             self.note_site(&Builder::before(at), at);
@@ -193,6 +211,7 @@ impl Lowering<'_> {
             let is_conditional = at.is(Opcode::LLVMAtomicCmpXchg);
             let old = after.to_word(if is_conditional { after.field(at, 0) } else { at });
             let old_word = fast(after, "load", word_type, &[place, old]);
+            let old_word = self.never_marks(after, old_word);
             self.known.insert((at, 0), old_word);
             let new = match given {
                 Some((value, word)) if is_conditional => {

@@ -5,7 +5,9 @@
 
 mod bytes;
 mod call_site;
+mod callees;
 mod calls;
+mod checks;
 mod deferred;
 mod events;
 mod frame;
@@ -18,8 +20,6 @@ mod sharing;
 mod sites;
 mod slots;
 mod unchecked;
-
-pub use intercept::keep_allocators_whole;
 
 use std::cell::OnceCell;
 
@@ -78,6 +78,7 @@ struct Shared {
     globals: Vec<Value>,
     /// Of the functions that have been lowered, and that no other definition can replace.
     needs: HashMap<Value, calls::Needs>,
+    constants: checks::Constants,
 }
 
 impl Shared {
@@ -87,8 +88,8 @@ impl Shared {
             module.add_global(THREAD_SYMBOL, module.int(8).array(size_of::<Thread>() as u64));
         thread.aligned(8).make_initial_exec();
         let is_rust = names::is_rust(module);
-        let (sites, caches, needs) = Default::default();
-        Self { module, is_rust, thread, sites, caches, globals, needs }
+        let (sites, caches, needs, constants) = Default::default();
+        Self { module, is_rust, thread, sites, caches, globals, needs, constants }
     }
 }
 
@@ -117,6 +118,9 @@ struct Lowering<'a> {
     births: Vec<(Value, Block)>,
     /// The pointers that writes are checked through. Any other that is written to is a slot's.
     written: HashSet<Value>,
+    /// The pointers that anything is checked through.
+    checked: HashSet<Value>,
+    checks: checks::Checks,
     /// Each store of a byte that may be part of a pointer, with the address that it is from.
     copied_bytes: HashMap<Value, Value>,
     uses_frame: bool,
@@ -134,12 +138,16 @@ impl<'a> Lowering<'a> {
         let stores = instructions.iter().filter(|_| shared.is_rust);
         let copied_bytes =
             stores.filter_map(|&at| Some((at, bytes::copied_byte(at)?.operand(0)))).collect();
-        let slots = slots::Slots::new(module, &instructions, &copied_bytes);
+        let slots = slots::Slots::new(module, &instructions, &copied_bytes, shared.is_rust);
         let start = Builder::before(function.body_start()).freeze(module.word(0));
         let first = Builder::before(start).freeze(module.word(0));
         let enters = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Enter));
         let writes = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Write));
+        let checks =
+            instructions.iter().filter(|&&at| Marker::of(at).is_some_and(Marker::is_check));
         Self {
+            checked: checks.map(|check| check.operand(0).base()).collect(),
+            checks: Default::default(),
             scopes: enters.copied().zip(1..).collect(),
             written: writes.map(|write| write.operand(0).base()).collect(),
             copied_bytes,
@@ -181,6 +189,8 @@ impl<'a> Lowering<'a> {
         }
         self.lower_returns(&returns, is_public);
         self.close_phis();
+        self.lower_values();
+        self.close_phis();
         self.lower_slots();
         self.restore_site();
         self.publish_needs();
@@ -189,7 +199,7 @@ impl<'a> Lowering<'a> {
         self.first.erase();
         sharing::share(self.module, &self.births);
         if is_public {
-            unchecked::sign(self.function);
+            unchecked::sign(self.function, &checks::heading_of(self.function, self.shared.is_rust));
         }
         // A backtrace would lose the frame.
         self.function.add_text(Position::Function, "disable-tail-calls", "true");
@@ -269,6 +279,7 @@ fn remove_trivial_phis(function: Value) {
 /// Calls a function of the runtime that leaves the program's memory and the call slots alone.
 fn runtime(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
     builder.call_named(name, result, arguments, |function| {
+        crate::entries::verify(function);
         for attribute in ["nounwind", "nonlazybind", "nomerge"] {
             function.add(Position::Function, attribute);
         }

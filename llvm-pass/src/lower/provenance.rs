@@ -136,10 +136,11 @@ impl Lowering<'_> {
         let builder = Builder::after(load);
         let place = builder.offset(address, offset);
         let value = builder.freeze(builder.to_word(builder.leaf(load, &leaf)));
-        Some(match self.shadow_in_frame(&builder, place) {
+        let word = match self.shadow_in_frame(&builder, place) {
             Some(shadow) => fast(&builder, "load_at", self.module.int(64), &[shadow, value]),
             None => fast(&builder, "load", self.module.int(64), &[builder.to_word(place), value]),
-        })
+        };
+        Some(self.without_marks(&builder, load, word))
     }
 
     /// C aligns and tags pointers by way of integers. As a wildcard such a pointer would be slow, so

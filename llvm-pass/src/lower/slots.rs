@@ -4,12 +4,14 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Lowering, runtime};
 use crate::ir::{Block, Builder, Module, Opcode, Value};
-use crate::markers::Marker;
+use crate::markers::{Marker, PADDED_NOTE};
 
 pub struct Slots {
     all: Vec<Value>,
-    /// Those that never hold a pointer, or never give it back, and so need no shadow.
+    /// Those that never hold a pointer or an unwritten byte, or never give it back, and so need no shadow.
     plain: HashSet<Value>,
+    /// Those that may be marked as unwritten where they begin, or by a marker.
+    unwritten: HashSet<Value>,
     /// For each that is an allocation, a variable with the word of its current lifetime.
     words: HashMap<Value, Value>,
     /// The phis and selects that LLVM has moved above the start of one of their slots.
@@ -23,16 +25,18 @@ impl Slots {
         module: Module,
         instructions: &[Value],
         copied_bytes: &HashMap<Value, Value>,
+        is_rust: bool,
     ) -> Self {
         let all: Vec<Value> = instructions.iter().copied().filter(|at| at.is_alloca()).collect();
-        let is_tiny = |slot: Value| module.fixed_size(slot).is_some_and(|size| size < 8);
+        let marked = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Unwritten));
+        let born = all.iter().copied().filter(|slot| !is_rust || slot.has_metadata(PADDED_NOTE));
         Self {
+            unwritten: marked.map(|marker| marker.operand(0).base()).chain(born).collect(),
             plain: all
                 .iter()
                 .copied()
                 .filter(|&slot| {
-                    is_tiny(slot)
-                        || !may_pass(module, slot, Way::In, copied_bytes)
+                    !may_pass(module, slot, Way::In, copied_bytes)
                         || !may_pass(module, slot, Way::Out, copied_bytes)
                 })
                 .collect(),
@@ -45,6 +49,14 @@ impl Slots {
 
     pub fn is_plain(&self, address: Value) -> bool {
         self.plain.contains(&address.base())
+    }
+
+    pub fn starts_unwritten(&self, address: Value) -> bool {
+        self.unwritten.contains(&address.base())
+    }
+
+    pub fn is_allocation(&self, slot: Value) -> bool {
+        self.words.contains_key(&slot)
     }
 
     /// Such a merge would take the word of the slot's previous life.
@@ -85,7 +97,7 @@ enum Way {
     Out,
 }
 
-/// Whether a pointer may go into the memory at an address, or come out of it.
+/// Whether a pointer or an unwritten byte may go into the memory at an address, or come out of it.
 fn may_pass(
     module: Module,
     address: Value,
@@ -94,24 +106,26 @@ fn may_pass(
 ) -> bool {
     let has_words =
         |value: Value| value.integer().is_none() && !module.words(value.ty()).is_empty();
-    let copies_byte = |store: Value| copied_bytes.contains_key(&store);
+    let is_copy = |store: Value| {
+        copied_bytes.contains_key(&store) || !super::checks::carried(module, store).is_empty()
+    };
     address.users().any(|user| match user.opcode() {
         Some(Opcode::LLVMGetElementPtr | Opcode::LLVMPtrToInt) => {
             may_pass(module, user, way, copied_bytes)
         }
         // Only a cast that exposes, which has a marker, lets such a number become a pointer again.
         Some(Opcode::LLVMICmp | Opcode::LLVMSub | Opcode::LLVMAnd) => false,
-        Some(Opcode::LLVMLoad) => {
-            way == Way::Out && (has_words(user) || user.users().any(copies_byte))
-        }
+        Some(Opcode::LLVMLoad) => way == Way::Out,
         Some(Opcode::LLVMStore) => {
             user.operand(0) == address
-                || (way == Way::In && (has_words(user.operand(0)) || copies_byte(user)))
+                || (way == Way::In && (has_words(user.operand(0)) || is_copy(user)))
         }
         _ if user.is_copy() => user.operand(usize::from(way == Way::Out)) == address,
         _ if user.calls_intrinsic("lifetime") || user.calls_intrinsic("memset") => false,
         _ => !Marker::of(user).is_some_and(|marker| {
-            marker.is_check() || matches!(marker, Marker::Within | Marker::Offset | Marker::Assign)
+            marker.is_check()
+                || marker.is_claim()
+                || matches!(marker, Marker::Within | Marker::Offset | Marker::Assign)
         }),
     })
 }
@@ -204,6 +218,9 @@ impl Lowering<'_> {
             let Some(variable) = variable else { break };
             let builder = &Builder::after(start);
             builder.store(self.begin_slot(builder, slot, size), variable);
+            if !self.shared.is_rust || slot.has_metadata(PADDED_NOTE) {
+                self.mark_unwritten(builder, slot, size);
+            }
         }
         for end in ends {
             let builder = &Builder::before(end);
@@ -213,7 +230,8 @@ impl Lowering<'_> {
             }
             // Unchecked code may later keep the same address here, and hand the place to checked code.
             if !self.slots.is_plain(slot) && returning.contains(&end.block()) {
-                self.clear(builder, slot, size, slot.alignment());
+                let words = self.module.word(size.unsigned().unwrap_or(0).next_multiple_of(8));
+                self.clear(builder, slot, words, slot.alignment());
             }
         }
     }

@@ -2,35 +2,22 @@
 
 use bsan_abi::SIGNATURE;
 
+use super::callees::is_surely_checked;
 use super::calls::Word;
 use super::{Lowering, fast};
-use crate::ir::{Builder, Linkage, Opcode, Position, Value};
-use crate::markers::CHECKED;
-use crate::{mark, names};
+use crate::ir::{Builder, Opcode, Position, Value};
+use crate::names;
 
-/// The functions whose names start like this only carry an exception to its handler, and the pointers
-/// in it should stay checked.
-const THROWING: [&str; 2] = ["_Unwind_", "__cxa_throw"];
-
-/// Lets any caller find that a function is checked.
-pub fn sign(function: Value) {
-    function.set_first_bytes(function.module().word(SIGNATURE));
+/// Lets any caller find that a function is checked. More instructions that do nothing may follow.
+pub fn sign(function: Value, more: &[u64]) {
+    let module = function.module();
+    let words: Vec<Value> = [SIGNATURE].iter().chain(more).map(|&word| module.word(word)).collect();
+    function.set_first_bytes(if more.is_empty() {
+        words[0]
+    } else {
+        module.array(module.int(64), &words)
+    });
     function.aligned(function.alignment().max(16));
-}
-
-pub fn is_surely_checked(call: Value) -> bool {
-    let callee = call.callee();
-    // All that marks a naked function's declaration is `noinline`.
-    let may_be_naked =
-        || callee.has(Position::Function, "noinline") && !callee.has(Position::Function, "cold");
-    // The linker may prefer an unchecked definition to a weak one.
-    let is_final = || callee.is_local() || callee.linkage() == Linkage::LLVMExternalLinkage;
-    call.has(Position::Function, CHECKED)
-        || callee.is_function()
-            && ((mark::is_checked(callee) && is_final())
-                || (names::is_rust_symbol(callee) && !may_be_naked())
-                || callee.name().starts_with("__bsan_")
-                || THROWING.iter().any(|start| callee.name().starts_with(start)))
 }
 
 impl Lowering<'_> {

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 
 use super::Body;
 use super::intrinsics::IntrinsicAccess;
-use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
+use super::retag_calls::{IN_MEMORY, IN_REGISTER, is_call_of};
 use crate::ir::{Builder, Opcode, Position, Value};
 use crate::markers::{CONDITIONAL_NOTE, HARMLESS, Marker, VALUE_NOTE, VOLATILE_NOTE};
 use crate::names;

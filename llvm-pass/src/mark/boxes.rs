@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 
 use super::Body;
 use super::cells::Layouts;
-use super::retags::{IN_MEMORY, IN_REGISTER};
+use super::retag_calls::{IN_MEMORY, IN_REGISTER};
 use crate::ir::{Builder, DebugType, Opcode, Value, Variable};
 
 pub fn add_retags(body: &mut Body, variables: &[Variable], layouts: &mut Layouts) {

@@ -4,7 +4,7 @@ use bsan_abi::rustc::{CAPTURE_BY_REFERENCE, CLOSURE, CLOSURE_ENVIRONMENT};
 use hashbrown::HashMap;
 
 use super::Body;
-use super::retags::{IN_MEMORY, IN_REGISTER, is_call_of};
+use super::retag_calls::{IN_MEMORY, IN_REGISTER, is_call_of};
 use crate::ir::{DebugType, Opcode, Value, Variable};
 
 pub fn find(body: &Body, variables: &[Variable]) -> HashMap<Value, String> {

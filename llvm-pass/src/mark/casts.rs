@@ -4,6 +4,7 @@
 //! for a pointer that passed through memory of another type.
 
 use bsan_abi::Provenance;
+use bsan_abi::rustc::library;
 
 use super::Body;
 use crate::ir::{Builder, Opcode, Position, Value};
@@ -72,7 +73,7 @@ fn is_compilers_test(user: Value, depth: u32) -> bool {
 
 fn fails_pointer_check(at: Value) -> bool {
     let is_about_pointer =
-        |name: &str| name.contains("panic_misaligned_") || name.contains("panic_null_");
+        |name: &str| name.contains(library::MISALIGNED_PANIC) || name.contains(library::NULL_PANIC);
     at.is_call() && crate::names::starts_panic(at) && is_about_pointer(at.callee().name())
 }
 

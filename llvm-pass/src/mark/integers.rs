@@ -6,7 +6,7 @@ use bsan_abi::Provenance;
 
 use super::Body;
 use super::lending::is_exclusive;
-use super::retags::{IN_REGISTER, is_call_of};
+use super::retag_calls::{IN_REGISTER, is_call_of};
 use crate::ir::{Builder, Opcode, Value};
 use crate::markers::{INTEGER_NOTE, Marker};
 

@@ -7,7 +7,7 @@ use bsan_abi::RetagInfo;
 use hashbrown::HashSet;
 
 use super::Body;
-use super::retags::retags_memory;
+use super::retag_calls::retags_memory;
 use crate::ir::{Builder, Opcode, Position, Value};
 use crate::markers::{CHECKED, LENT, Marker, RETAGGED_SHARED, RETAGGED_UNIQUE};
 use crate::names;

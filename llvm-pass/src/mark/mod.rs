@@ -7,6 +7,7 @@ mod boxes;
 mod captures;
 mod casts;
 mod cells;
+mod checks;
 mod enums;
 mod exempt;
 mod integers;
@@ -14,6 +15,7 @@ mod intrinsics;
 mod layouts;
 mod lending;
 mod pointees;
+mod retag_calls;
 mod retags;
 mod scope;
 mod trees;
@@ -34,10 +36,14 @@ pub fn run(module: Module) {
     if module.has_named_metadata(DONE) {
         return;
     }
-    crate::lower::keep_allocators_whole(module);
+    keep_allocators_whole(module);
     let is_rust = names::is_rust(module);
     layouts::define_validity(module);
     exempt::apply(module);
+    if is_rust {
+        checks::widen_bool_parameters(module);
+    }
+    let mut paddings = checks::Paddings::default();
     let mut layouts = cells::Layouts::new(module);
     let functions = module.functions();
     let panics = functions.iter().filter(|&&function| names::is_panic(function));
@@ -60,6 +66,9 @@ pub fn run(module: Module) {
             boxes::add_retags(&mut body, &variables, &mut layouts);
         }
         let pointees = pointees::recover(&body, &variables);
+        if is_rust && !body.is_library {
+            paddings.note(&variables);
+        }
         variables::name_slots(&mut body, &variables);
         if is_rust {
             casts::note_integers(&body);
@@ -70,12 +79,25 @@ pub fn run(module: Module) {
         }
         accesses::mark(&body, &in_trees);
         casts::mark(&body);
+        checks::mark(&body, &pointees);
         lending::adopt_parameters(&body);
         body.instructions.iter().for_each(|&at| assumptions::strip_instruction(at));
         mark_scope(&mut body, &pointees, &mut layouts);
     }
     // Calls were read above together with the attributes of their callees.
+    functions.iter().copied().filter(|_| is_rust).for_each(checks::forget_claims);
     functions.into_iter().for_each(assumptions::strip_function);
+}
+
+/// An allocator that was inlined could no longer be intercepted.
+fn keep_allocators_whole(module: Module) {
+    for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        let name = names::allocator_name(function);
+        if bsan_abi::intercept::ALLOCATORS.iter().any(|(allocator, _)| *allocator == name) {
+            function.remove(Position::Function, &["alwaysinline"]);
+            function.add(Position::Function, "noinline");
+        }
+    }
 }
 
 /// Naked functions can hold no other code.

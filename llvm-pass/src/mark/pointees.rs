@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Body;
 use super::cells::Layouts;
-use super::retags::{IN_MEMORY, IN_REGISTER, IN_TREE, is_call_of};
+use super::retag_calls::{IN_MEMORY, IN_REGISTER, IN_TREE, is_call_of};
 use crate::ir::{Builder, DebugType, Opcode, Type, Value, Variable};
 
 /// How the size of a pointee follows from the second half of a wide pointer.
@@ -27,6 +27,7 @@ pub struct Pointees {
     /// With the second half of the pointer, unless that follows it in memory.
     wide: HashMap<Value, (Shape, Option<Value>)>,
     sized: HashSet<Value>,
+    alignments: HashMap<Value, u64>,
     /// The first variable that holds each.
     pub declared: HashMap<Value, Variable>,
     pub captured: HashMap<Value, String>,
@@ -39,6 +40,7 @@ pub fn recover(body: &Body, variables: &[Variable]) -> Pointees {
     }
     let order: HashMap<Value, usize> = body.instructions.iter().copied().zip(0..).collect();
     let mut note = |retag: Value, ty: DebugType, extra: Option<Value>| {
+        found.alignments.extend(pointee_alignment(ty).map(|alignment| (retag, alignment)));
         if ty.is_pointer() {
             found.sized.extend((!ty.name().starts_with('*')).then_some(retag));
         } else if let Some(shape) = shape_of(ty) {
@@ -160,6 +162,15 @@ fn shape_of(wide: DebugType) -> Option<Shape> {
     }
 }
 
+/// None unless the type is a reference or a box. A trait object's is not known.
+pub fn pointee_alignment(ty: DebugType) -> Option<u64> {
+    if !ty.name().starts_with('&') && !ty.name().starts_with(rustc::BOX) {
+        return None;
+    }
+    let thin = if ty.is_pointer() { ty } else { ty.members().first()?.base()? };
+    thin.is_pointer().then(|| Some(thin.base()?.alignment()))?
+}
+
 /// The reference or box that starts at an offset in a struct, or is the whole of it.
 pub fn field_at(mut ty: DebugType, mut offset: u64) -> Option<DebugType> {
     while !(offset == 0 && (ty.is_pointer() || shape_of(ty).is_some())) {
@@ -179,6 +190,11 @@ pub fn field_at(mut ty: DebugType, mut offset: u64) -> Option<DebugType> {
 impl Pointees {
     pub fn is_sized(&self, retag: Value) -> bool {
         self.sized.contains(&retag)
+    }
+
+    /// What the type of a retag's new reference asks for, if that is known.
+    pub fn alignment(&self, retag: Value) -> Option<u64> {
+        self.alignments.get(&retag).copied()
     }
 
     /// Computes the size of a retag's pointee. Padding after a struct's slice is left out.

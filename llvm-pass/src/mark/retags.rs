@@ -6,22 +6,9 @@ use hashbrown::HashSet;
 use super::Body;
 use super::cells::Layouts;
 use super::pointees::Pointees;
+use super::retag_calls::{IN_REGISTER, IN_TREE, is_call_of, retags_memory};
 use crate::ir::{Block, Builder, Location, Value};
 use crate::markers::{Marker, RETAG_NOTE, VARIABLE_NOTE};
-
-pub const IN_REGISTER: &str = bsan_abi::rustc::RETAG_IN_REGISTER;
-pub const IN_MEMORY: &str = bsan_abi::rustc::RETAG_IN_MEMORY;
-
-/// `(address, function, flags)`: what [`super::trees`] leaves in a tree's place.
-pub const IN_TREE: &str = "bsan.tree";
-
-pub fn retags_memory(at: Value) -> bool {
-    is_call_of(at, IN_MEMORY) || is_call_of(at, IN_TREE)
-}
-
-pub fn is_call_of(at: Value, name: &str) -> bool {
-    at.is_call() && at.callee().name() == name
-}
 
 pub fn remove(function: Value) {
     for at in function.blocks().flat_map(Block::instructions).collect::<Vec<_>>() {

@@ -74,7 +74,10 @@ fn kind_of(at: Value) -> Option<Kind> {
         return (at.is(Opcode::LLVMStore) && is_pointer(at.operand(0))).then_some(Kind::Store);
     }
     if let Some(marker) = Marker::of(at) {
-        return Some(if marker == Marker::RetagAll { Kind::Opaque } else { Kind::Marker(marker) });
+        return match marker {
+            Marker::RetagAll => Some(Kind::Opaque),
+            _ => (!marker.is_claim()).then_some(Kind::Marker(marker)),
+        };
     }
     match at.intrinsic() {
         Some(name) if name.starts_with("lifetime.start") => Some(Kind::Start),

@@ -4,6 +4,7 @@
 //! and the first landing pad, no code (a panic hook, say) breaks the rules.
 
 mod checks;
+mod claims;
 mod effects;
 mod family;
 mod flow;
@@ -15,6 +16,7 @@ mod tidy;
 mod uses;
 mod watch;
 
+pub use claims::state_undefined_loads;
 pub use effects::written_by;
 pub use flow::{Flow, Kind, Step, WALK_LIMIT};
 pub use pointers::{Extent, Pointers};

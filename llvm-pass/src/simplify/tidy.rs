@@ -20,6 +20,10 @@ pub fn fold_markers(function: Value) -> bool {
             changed |= super::panics::strip_message(at);
             continue;
         };
+        if marker.is_claim() {
+            changed |= super::claims::fold(function, marker, at);
+            continue;
+        }
         let is_idle = match marker {
             Marker::Offset => {
                 module.base_and_offset(at.operand(0)) == module.base_and_offset(at.operand(1))

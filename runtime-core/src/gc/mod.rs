@@ -14,7 +14,7 @@ pub mod major;
 pub mod minor;
 mod roots;
 pub mod sweep;
-mod threads;
+pub mod threads;
 mod votes;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

@@ -52,6 +52,10 @@ pub fn register(thread: &Thread) -> Arc<Record> {
     record
 }
 
+pub fn stacks() -> Vec<Range<usize>> {
+    THREADS.lock().iter().map(|record| record.stack.clone()).collect()
+}
+
 pub fn unregister(own: &Arc<Record>) {
     THREADS.lock().retain(|record| !Arc::ptr_eq(record, own));
 }

@@ -1,8 +1,10 @@
-//! What a report says. `borrows` words the aliasing rules, `declared` those of `bsan.h`, and `memory`
-//! the rest.
+//! What a report says. `borrows` words the aliasing rules, `declared` those of `bsan.h`, `memory`
+//! those of lifetimes and bounds, and `faults` and `bindings` the rest.
 
+mod bindings;
 mod borrows;
 mod declared;
+mod faults;
 mod memory;
 
 use bsan_abi::Site;
@@ -10,14 +12,13 @@ use bsan_abi::Site;
 pub use self::borrows::reference_name;
 use super::backtrace::Fault;
 use super::cause::Step;
-use super::location::Location;
+pub use crate::location::Locate;
+use crate::location::Location;
 use crate::violation::{Action, Allocation, Event, Place, Problem, Storage, Violation};
-
-pub type Locate<'a> = &'a dyn Fn(Place) -> Option<Location>;
 
 #[derive(Default)]
 pub struct Story {
-    /// Follows "Undefined Behavior:".
+    /// Follows "Undefined Behavior:", or "memory leak:".
     pub title: String,
     /// Goes under the faulting expression.
     pub label: String,
@@ -137,6 +138,7 @@ impl Teller<'_> {
             }
             Problem::InvalidRequest { size, align } => self.invalid_request(*size, *align),
             Problem::Unreachable => self.unreachable(),
+            Problem::Fault(fault) => self.explain_fault(fault),
         }
     }
 

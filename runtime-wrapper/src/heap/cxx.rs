@@ -6,10 +6,11 @@
 
 use core::mem::transmute;
 
-use bsan_abi::Thread;
 use bsan_abi::entry::{Family, Request};
+use bsan_abi::{SIGNATURE, Thread};
 
-use super::{begin, end};
+use super::{begin_unwritten, end};
+use crate::arch::guarded_call;
 use crate::call::checked_function;
 use crate::pointer::Pointer;
 use crate::shadow;
@@ -17,23 +18,7 @@ use crate::shadow;
 /// Every form can be called like this, because spare argument registers are ignored.
 type Operator = unsafe extern "C" fn(usize, usize, usize) -> usize;
 
-/// Calls `operator` in a frame whose personality routine sees an exception pass.
-#[unsafe(naked)]
-unsafe extern "C" fn call_guarded(_: usize, _: usize, _: usize, operator: Operator) -> usize {
-    core::arch::naked_asm!(
-        ".cfi_startproc",
-        // The routine's address is encoded as four bytes, relative to the table.
-        ".cfi_personality 0x1b, {personality}",
-        "push rax",
-        ".cfi_adjust_cfa_offset 8",
-        "call rcx",
-        "pop rcx",
-        ".cfi_adjust_cfa_offset -8",
-        "ret",
-        ".cfi_endproc",
-        personality = sym leave_allocator_on_unwind,
-    )
-}
+guarded_call!(call_guarded, Operator, leave_allocator_on_unwind);
 
 extern "C" fn leave_allocator_on_unwind(_version: i32, actions: i32) -> i32 {
     const CLEANUP_PHASE: i32 = 2;
@@ -60,7 +45,9 @@ unsafe fn new(family: Family, size: usize, rest: [usize; 2], original: usize) ->
         let address = call_guarded(size, rest[0], rest[1], operator);
         thread.in_rust_allocator.set(false);
         thread.site.set(site);
-        begin(address, &Request { size, align: 0, family })
+        // A program's own operator may promise more than the standard's, such as zeros.
+        let is_own = ((original & !7) as *const u64).read() == SIGNATURE;
+        begin_unwritten(address, &Request { size, align: 0, family }, if is_own { size } else { 0 })
     }
 }
 

@@ -7,9 +7,11 @@ use bsan_abi::entry::{self, Family, Request};
 use bsan_abi::{Provenance, Thread};
 
 use super::moving::carrying_shadow;
-use super::next::Next;
-use super::{begin, check_end, end, hosted, retire};
-use crate::call::{call_out, interceptors, interposers};
+use super::{begin, begin_unwritten, check_end, end, retire};
+use crate::allocator::Next;
+use crate::call::{call_out, interceptors};
+use crate::hosted;
+use crate::interpose::interposers;
 use crate::pointer::Pointer;
 use crate::shadow;
 use crate::system::{PAGE, WORD, keeping_errno, set_errno};
@@ -38,6 +40,15 @@ fn track(address: usize, size: usize, is_checked: bool) -> Pointer {
     match is_untracked(Thread::current()) {
         true => Pointer::unknown(address),
         false => begin(address, &request(size, is_checked)),
+    }
+}
+
+/// [`track`], for a block that holds nothing yet. Unchecked code is taken to fill its own.
+#[inline(always)]
+fn track_unwritten(address: usize, size: usize, is_checked: bool) -> Pointer {
+    match is_checked && !is_untracked(Thread::current()) {
+        true => begin_unwritten(address, &request(size, true), 0),
+        false => track(address, size, is_checked),
     }
 }
 
@@ -81,6 +92,7 @@ unsafe fn resize(old: Pointer, size: usize, is_checked: bool) -> Pointer {
     let should_move = is_unheard || !is_checked && size <= PAGE;
     let address = if (room / 2..=room).contains(&size) && !should_move {
         let kept = size.next_multiple_of(WORD).min(room);
+        shadow::marks::erase(old.address + size, kept - size);
         shadow::clear(old.address + kept, room - kept);
         old.address
     } else {
@@ -109,7 +121,11 @@ unsafe fn resize(old: Pointer, size: usize, is_checked: bool) -> Pointer {
             unsafe { give_back(old.address) };
         }
     }
-    begin(address, &request(size, is_checked))
+    if !is_checked && address != 0 {
+        shadow::marks::erase(address, size.min(room));
+    }
+    let kept = if is_checked && block.size != 0 { block.size } else { size };
+    begin_unwritten(address, &request(size, is_checked), kept)
 }
 
 /// A new block with the contents of an old one, or zero.
@@ -142,29 +158,29 @@ unsafe fn moved(old: usize, size: usize) -> usize {
 
 interposers! { call;
     fn malloc(size: usize) -> Pointer {
-        track(Next::Malloc.call([size, 0, 0]), size, call.is_checked)
+        track_unwritten(Next::Malloc.call([size, 0, 0]), size, call.is_checked)
     }
     fn calloc(count: usize, size: usize) -> Pointer {
         track(Next::Calloc.call([count, size, 0]), count.wrapping_mul(size), call.is_checked)
     }
     fn memalign(align: usize, size: usize) -> Pointer {
-        track(Next::Memalign.call([align, size, 0]), size, call.is_checked)
+        track_unwritten(Next::Memalign.call([align, size, 0]), size, call.is_checked)
     }
     fn aligned_alloc(align: usize, size: usize) -> Pointer {
-        track(Next::AlignedAlloc.call([align, size, 0]), size, call.is_checked)
+        track_unwritten(Next::AlignedAlloc.call([align, size, 0]), size, call.is_checked)
     }
     fn valloc(size: usize) -> Pointer {
-        track(Next::Valloc.call([size, 0, 0]), size, call.is_checked)
+        track_unwritten(Next::Valloc.call([size, 0, 0]), size, call.is_checked)
     }
     fn pvalloc(size: usize) -> Pointer {
         let rounded = size.checked_next_multiple_of(PAGE).unwrap_or(usize::MAX);
-        track(Next::Pvalloc.call([size, 0, 0]), rounded, call.is_checked)
+        track_unwritten(Next::Pvalloc.call([size, 0, 0]), rounded, call.is_checked)
     }
     fn posix_memalign(result: Pointer, align: usize, size: usize) -> i32 {
         let mut address = 0;
         let error = Next::PosixMemalign.call([&raw mut address as usize, align, size]) as i32;
         if error == 0 {
-            result.store(track(address, size, call.is_checked));
+            result.store(track_unwritten(address, size, call.is_checked));
         }
         error
     }
@@ -185,7 +201,7 @@ interposers! { call;
                 return Pointer::NULL;
             }
         }
-        track(Next::Realloc.call([old.address, size, 0]), size, call.is_checked)
+        track_unwritten(Next::Realloc.call([old.address, size, 0]), size, call.is_checked)
     }
     /// A program may use all that this returns, so it must not exceed the block that is tracked.
     fn malloc_usable_size(block: Pointer) -> usize {
@@ -207,13 +223,17 @@ interceptors! { real;
     }
 }
 
-/// Calls the process's `malloc`, which may be the program's own, as checked code would.
+/// Calls the process's `malloc`, which may be the program's own, as checked code would. The block counts
+/// as written.
 pub fn allocate(size: usize) -> Pointer {
     // The optimiser takes `malloc` to leave the thread's block alone.
     let malloc: unsafe extern "C" fn(usize) -> *mut c_void = black_box(libc::malloc);
     // SAFETY: `malloc` accepts any size.
     let call = || unsafe { malloc(size) as usize };
     let (address, provenance) = call_out(malloc as usize, [Provenance::UNKNOWN], call);
+    if address != 0 {
+        shadow::clear(address, size);
+    }
     Pointer { address, provenance }
 }
 

@@ -1,10 +1,8 @@
 //! Where heap blocks begin and end: `malloc`, Rust's global allocator and `operator new`.
 
 mod cxx;
-pub mod hosted;
 mod malloc;
 mod moving;
-mod next;
 mod rust;
 mod scratch;
 
@@ -13,9 +11,9 @@ use core::ptr;
 use bsan_abi::entry::{self, HeapBlock, Request};
 
 pub use self::malloc::{adopt, allocate};
-pub use self::next::find_allocator;
 pub use self::scratch::Scratch;
 use crate::pointer::Pointer;
+use crate::{switches, values};
 
 #[inline(always)]
 fn begin(address: usize, request: &Request) -> Pointer {
@@ -24,7 +22,22 @@ fn begin(address: usize, request: &Request) -> Pointer {
     }
     // SAFETY: an allocator has just returned the block.
     let provenance = unsafe { entry::__bsan_heap_begin(address, request, ptr::null()) };
+    if switches::finds_leaks() {
+        entry::__bsan_block_made(address, provenance);
+    }
     Pointer { address, provenance }
+}
+
+/// [`begin`], for a block that holds nothing yet past its first `kept` bytes.
+#[inline(always)]
+fn begin_unwritten(address: usize, request: &Request, kept: usize) -> Pointer {
+    let block = begin(address, request);
+    // A thread that the core does not follow may not be one whose stores are seen.
+    if block.provenance.names_node() && kept < request.size {
+        // SAFETY: an allocator has just returned the block, and has promised nothing of these bytes.
+        unsafe { values::begin_unwritten(address + kept, request.size - kept) };
+    }
+    block
 }
 
 #[inline(always)]

@@ -37,6 +37,9 @@ pub unsafe fn carrying_shadow(
     shadow::clear(old, old_size);
     let new = reallocate();
     let (home, kept) = if new == 0 { (old, old_size) } else { (new, old_size.min(size)) };
+    // The marks of part of a word are believed only with its bytes, which the spare memory lacks.
+    let is_whole = offset == 0 && home.is_multiple_of(WORD) && new != 0 && span <= size;
+    let kept = if is_whole { span } else { kept };
     // SAFETY: the caller's promise, and the spare memory is as long as the old block.
     unsafe { shadow::copy(home, spare + offset, kept) };
     match large.flatten() {

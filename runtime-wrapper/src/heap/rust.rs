@@ -7,7 +7,7 @@ use bsan_abi::Thread;
 use bsan_abi::entry::{self, Family, Request};
 
 use super::moving::carrying_shadow;
-use super::{begin, check_end, end, retire};
+use super::{begin, begin_unwritten, check_end, end, retire};
 use crate::call::checked_function;
 use crate::pointer::Pointer;
 use crate::shadow;
@@ -43,6 +43,15 @@ checked_function! {
     fn __bsan_rust_alloc(size: usize, align: usize, original: usize) -> Pointer,
     known as __bsan_rust_alloc, |call| {
         let request = checked_request(size, align);
+        begin_unwritten(in_allocator(|| transmute::<usize, Alloc>(original)(size, align)), &request, 0)
+    }
+}
+
+checked_function! {
+    #[unsafe(no_mangle)]
+    fn __bsan_rust_alloc_zeroed(size: usize, align: usize, original: usize) -> Pointer,
+    known as __bsan_rust_alloc_zeroed, |call| {
+        let request = checked_request(size, align);
         begin(in_allocator(|| transmute::<usize, Alloc>(original)(size, align)), &request)
     }
 }
@@ -72,6 +81,6 @@ checked_function! {
         if address != 0 {
             retire(block);
         }
-        begin(address, &request)
+        begin_unwritten(address, &request, old_size)
     }
 }

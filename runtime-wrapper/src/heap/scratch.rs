@@ -1,6 +1,6 @@
 //! Untracked memory for the wrapper's own use.
 
-use super::next::Next;
+use crate::allocator::Next;
 use crate::shadow;
 use crate::system::keeping_errno;
 

@@ -154,6 +154,7 @@ interceptors! { real;
         let result = real();
         if result >= 0 {
             message.plus(offset_of!(msghdr, msg_flags)).write(size_of::<i32>());
+            message.may_write(size_of::<msghdr>());
             let [name, vector, control] = parts_of(message);
             name.0.write_if_given(name.1.min(name_room));
             control.0.write_if_given(control.1);

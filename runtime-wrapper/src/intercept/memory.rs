@@ -16,6 +16,22 @@ unsafe fn copy<T>(to: Pointer, from: Pointer, size: usize, real: impl FnOnce() -
     result
 }
 
+/// Like compilers, it lets a range be copied onto itself.
+///
+/// # Safety
+/// As for [`copy`].
+#[inline(always)]
+unsafe fn copy_apart<T>(to: Pointer, from: Pointer, size: usize, real: impl FnOnce() -> T) -> T {
+    let checked = || {
+        if to.address != from.address {
+            to.apart_from(from, size);
+        }
+        real()
+    };
+    // SAFETY: the caller's promise.
+    unsafe { copy(to, from, size, checked) }
+}
+
 /// Checks a forward search, which stops at what it finds.
 #[inline(always)]
 pub fn searched(start: Pointer, found: Pointer, size: impl FnOnce() -> usize) -> Pointer {
@@ -26,25 +42,32 @@ pub fn searched(start: Pointer, found: Pointer, size: impl FnOnce() -> usize) ->
 const WIDE: usize = size_of::<libc::wchar_t>();
 
 interceptors! { real;
-    fn memcpy | memmove | mempcpy(to: Pointer, from: Pointer, size: usize) -> Pointer {
+    fn memcpy | mempcpy(to: Pointer, from: Pointer, size: usize) -> Pointer {
+        to.derive(copy_apart(to, from, size, real))
+    }
+    fn __memcpy_chk | __mempcpy_chk(to: Pointer, from: Pointer, size: usize, room: usize) -> Pointer {
+        to.derive(copy_apart(to, from, size, real))
+    }
+    fn wmemcpy(to: Pointer, from: Pointer, count: usize) -> Pointer {
+        to.derive(copy_apart(to, from, count.saturating_mul(WIDE), real))
+    }
+    fn memmove(to: Pointer, from: Pointer, size: usize) -> Pointer {
         to.derive(copy(to, from, size, real))
     }
-    fn __memcpy_chk | __memmove_chk | __mempcpy_chk(
-        to: Pointer, from: Pointer, size: usize, room: usize,
-    ) -> Pointer {
+    fn __memmove_chk(to: Pointer, from: Pointer, size: usize, room: usize) -> Pointer {
         to.derive(copy(to, from, size, real))
     }
     fn bcopy(from: Pointer, to: Pointer, size: usize) -> () {
         copy(to, from, size, real)
     }
-    fn wmemcpy | wmemmove(to: Pointer, from: Pointer, count: usize) -> Pointer {
+    fn wmemmove(to: Pointer, from: Pointer, count: usize) -> Pointer {
         to.derive(copy(to, from, count.saturating_mul(WIDE), real))
     }
     fn memccpy(to: Pointer, from: Pointer, stop: i32, limit: usize) -> Pointer {
         from.read(limit.min(1));
         let found = libc::memchr(from.raw(), stop, limit) as usize;
         let size = if found == 0 { limit } else { found - from.address + 1 };
-        to.derive(copy(to, from, size, real))
+        to.derive(copy_apart(to, from, size, real))
     }
     fn memset(to: Pointer, byte: i32, size: usize) -> Pointer {
         to.write(size);

@@ -18,4 +18,4 @@ mod stream;
 mod string;
 mod system;
 #[cfg(test)]
-pub mod tests;
+mod tests;

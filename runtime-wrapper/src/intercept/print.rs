@@ -147,8 +147,8 @@ unsafe fn check_arguments(format: Pointer, mut arguments: Unnamed) {
                 Some(b'p') => arguments.next().expose(),
                 Some(letter) if b"diouxXbBcCsS".contains(&letter) => _ = arguments.next(),
                 Some(letter) if b"aAeEfFgG".contains(&letter) => match length {
-                    Length::Longest => arguments.skip_long_double(),
-                    _ => arguments.skip_double(),
+                    Length::Longest => arguments.list.skip_long_double(),
+                    _ => arguments.list.skip_double(),
                 },
                 _ => return,
             }

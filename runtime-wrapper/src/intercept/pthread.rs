@@ -10,11 +10,12 @@ use core::sync::atomic::AtomicUsize;
 use bsan_abi::Provenance;
 
 use crate::atomic::{__bsan_atomic_lock, __bsan_atomic_unlock};
-use crate::call::{call_out, interceptors, interposers};
+use crate::call::{call_out, interceptors};
 use crate::heap::Scratch;
+use crate::interpose::interposers;
 use crate::pointer::Pointer;
 use crate::system::libc_function;
-use crate::{shadow, stack_room, thread};
+use crate::{cancellation, shadow, stack_room, thread};
 
 type Routine = unsafe extern "C" fn(usize) -> usize;
 type Create = unsafe extern "C" fn(usize, usize, Routine, usize) -> i32;
@@ -93,6 +94,28 @@ interceptors! { real;
         if error == 0 && !place.is_null() {
             let address = result as usize;
             place.store(Pointer { address, provenance: result_of(thread, address) });
+        }
+        error
+    }
+}
+
+const PTHREAD_CANCEL_DEFERRED: i32 = 0;
+const PTHREAD_CANCEL_ASYNCHRONOUS: i32 = 1;
+
+interposers! { call;
+    fn pthread_setcanceltype(kind: i32, previous: Pointer) -> i32 {
+        static ORIGINAL: AtomicUsize = AtomicUsize::new(0);
+        let original = libc_function(c"pthread_setcanceltype", &ORIGINAL);
+        let original = transmute::<usize, unsafe extern "C" fn(i32, usize) -> i32>(original);
+        if !previous.is_null() {
+            previous.write(size_of::<i32>());
+        }
+        if kind == PTHREAD_CANCEL_ASYNCHRONOUS {
+            cancellation::suspend_checks();
+        }
+        let error = original(kind, previous.address);
+        if kind == PTHREAD_CANCEL_DEFERRED {
+            cancellation::resume_checks();
         }
         error
     }

@@ -36,7 +36,7 @@ unsafe fn scanned(format: Pointer, mut arguments: Unnamed, assigned: i32) -> i32
         let mut left = assigned;
         while left > 0 && format.skip_past(b'%') {
             let is_discarded = format.take(b"*").is_some();
-            format.number();
+            let width = format.number();
             let allocates = format.take(b"m").is_some();
             let length = format.length();
             let Some(letter) = format.next() else { break };
@@ -61,6 +61,13 @@ unsafe fn scanned(format: Pointer, mut arguments: Unnamed, assigned: i32) -> i32
                 _ => break,
             };
             let to = arguments.next();
+            match letter {
+                b'c' if !allocates => to.may_write(width.unwrap_or(1).max(1)),
+                b'e' | b'f' | b'g' | b'E' | b'F' | b'G' if length == Length::Longest => {
+                    to.may_write(16)
+                }
+                _ => {}
+            }
             to.write(size.unwrap_or_else(|| libc::strlen(to.raw()) + 1));
             left -= i32::from(letter != b'n');
         }

@@ -9,6 +9,7 @@ use core::sync::atomic::{AtomicUsize, compiler_fence};
 
 use bsan_abi::Thread;
 
+use crate::arch::{STUB_SIZE, numbered_stubs};
 use crate::call::interceptors;
 use crate::pointer::Pointer;
 use crate::shadow;
@@ -16,35 +17,12 @@ use crate::system::PAGE;
 
 /// Handlers beyond this many are installed as they are, which can only lose provenance.
 const STUBS: usize = 128;
-const STUB_SIZE: usize = 10;
 /// glibc's `SIG_HOLD`, the greatest of the small numbers that stand for a disposition.
 const LAST_DISPOSITION: usize = 2;
 
 static HANDLERS: [AtomicUsize; STUBS] = [const { AtomicUsize::new(0) }; STUBS];
 
-#[unsafe(naked)]
-unsafe extern "C" fn stubs() {
-    core::arch::naked_asm!(
-        ".cfi_startproc",
-        ".set .Lbsan_signal_stub, 0",
-        ".rept {count}",
-        // `mov ecx, index` and `jmp`, spelled out so that their size is fixed.
-        ".byte 0xb9",
-        ".long .Lbsan_signal_stub",
-        ".byte 0xe9",
-        ".long {deliver} - . - 4",
-        ".set .Lbsan_signal_stub, .Lbsan_signal_stub + 1",
-        ".endr",
-        ".cfi_endproc",
-        count = const STUBS,
-        deliver = sym deliver,
-    )
-}
-
-unsafe extern "C" {
-    /// The core's. Brackets a handler that has interrupted it, unless that never goes back.
-    safe fn __bsan_interrupted(has_begun: bool);
-}
+numbered_stubs!(stubs, STUBS, deliver);
 
 /// The kernel passes all three arguments, whether or not the handler asked for them.
 unsafe extern "C" fn deliver(signal: i32, information: usize, context: usize, index: usize) {
@@ -62,7 +40,7 @@ unsafe extern "C" fn deliver(signal: i32, information: usize, context: usize, in
     // A handler that chains to this one need not pass the context on. The kernel's is close above.
     let has_context = context.wrapping_sub((&raw const saved).addr()) < PAGE / 2;
     let interrupted = (saved.busy.get() && has_context).then(resumes_at);
-    interrupted.inspect(|_| __bsan_interrupted(true));
+    interrupted.inspect(|_| bsan_abi::entry::__bsan_interrupted(true));
     compiler_fence(SeqCst);
     // SAFETY: a stub is handed out only once its entry holds the program's handler.
     unsafe {
@@ -70,7 +48,7 @@ unsafe extern "C" fn deliver(signal: i32, information: usize, context: usize, in
         handler(signal, information, context);
     }
     if interrupted.is_some_and(|place| place == resumes_at()) {
-        __bsan_interrupted(false);
+        bsan_abi::entry::__bsan_interrupted(false);
     }
     compiler_fence(SeqCst);
     // The names go first, as in a call: a second signal can then only make provenance unknown.

@@ -6,10 +6,13 @@ use crate::pointer::Pointer;
 
 /// # Safety
 /// `line` must be null or the string that was just read.
-unsafe fn line_read(buffer: Pointer, line: Pointer) -> Pointer {
+unsafe fn line_read(buffer: Pointer, room: i32, line: Pointer) -> Pointer {
     if !line.is_null() {
         // SAFETY: the caller's promise.
-        buffer.write(unsafe { libc::strlen(line.raw()) } + 1);
+        let text = unsafe { core::ffi::CStr::from_ptr(line.raw()) }.to_bytes();
+        buffer.write(text.len() + 1);
+        // The line may go on past a NUL of its own.
+        buffer.may_write(if text.ends_with(b"\n") { 0 } else { room as usize });
     }
     buffer.derive(line)
 }
@@ -44,11 +47,15 @@ interceptors! { real;
     fn fread | fread_unlocked(buffer: Pointer, size: usize, count: usize, file: usize) -> usize {
         let items = real();
         buffer.write(items * size);
+        // Part of one more may have come.
+        buffer.plus(items * size).may_write(if items < count { size } else { 0 });
         items
     }
     fn __fread_chk(buffer: Pointer, room: usize, size: usize, count: usize, file: usize) -> usize {
         let items = real();
         buffer.write(items * size);
+        // Part of one more may have come.
+        buffer.plus(items * size).may_write(if items < count { size } else { 0 });
         items
     }
     fn fwrite | fwrite_unlocked(buffer: Pointer, size: usize, count: usize, file: usize) -> usize {
@@ -56,10 +63,10 @@ interceptors! { real;
         real()
     }
     fn fgets | fgets_unlocked(buffer: Pointer, size: i32, file: usize) -> Pointer {
-        line_read(buffer, real())
+        line_read(buffer, size, real())
     }
     fn __fgets_chk(buffer: Pointer, room: usize, size: i32, file: usize) -> Pointer {
-        line_read(buffer, real())
+        line_read(buffer, size, real())
     }
     fn getline(place: Pointer, room: Pointer, file: usize) -> isize {
         growing(place, room, real)

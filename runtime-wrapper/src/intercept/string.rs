@@ -32,9 +32,16 @@ fn lower_case(byte: u8) -> i32 {
     unsafe { libc::tolower(byte.into()) }
 }
 
+fn copy(to: Pointer, from: Pointer, size: usize) {
+    to.write(size);
+    to.apart_from(from, size);
+}
+
 unsafe fn append(to: Pointer, from: Pointer, limit: usize) {
     // SAFETY: the caller's promise.
-    unsafe { to.plus(to.read_string()).write(from.read_string_within(limit) + 1) }
+    let (end, length) = unsafe { (to.plus(to.read_string()), from.read_string_within(limit)) };
+    end.write(length + 1);
+    end.apart_from(from, limit.min(length + 1));
 }
 
 unsafe fn duplicate(string: Pointer, length: usize) -> Pointer {
@@ -78,21 +85,23 @@ interceptors! { real;
         string.read_string_within(limit)
     }
     fn strcpy | stpcpy(to: Pointer, from: Pointer) -> Pointer {
-        to.write(from.read_string() + 1);
+        copy(to, from, from.read_string() + 1);
         to.derive(real())
     }
     fn __strcpy_chk | __stpcpy_chk(to: Pointer, from: Pointer, room: usize) -> Pointer {
-        to.write(from.read_string() + 1);
+        copy(to, from, from.read_string() + 1);
         to.derive(real())
     }
     fn strncpy | stpncpy(to: Pointer, from: Pointer, size: usize) -> Pointer {
-        from.read_string_within(size);
+        let length = from.read_string_within(size);
         to.write(size);
+        to.apart_from(from, size.min(length + 1));
         to.derive(real())
     }
     fn __strncpy_chk(to: Pointer, from: Pointer, size: usize, room: usize) -> Pointer {
-        from.read_string_within(size);
+        let length = from.read_string_within(size);
         to.write(size);
+        to.apart_from(from, size.min(length + 1));
         to.derive(real())
     }
     fn strcat(to: Pointer, from: Pointer) -> Pointer {

@@ -94,7 +94,8 @@ interceptors! { real;
     fn clock_gettime | clock_getres(clock: i32, time: Pointer) -> i32 {
         filled::<libc::timespec>(time, real())
     }
-    fn gettimeofday(time: Pointer, zone: usize) -> i32 {
+    fn gettimeofday(time: Pointer, zone: Pointer) -> i32 {
+        zone.may_write(size_of::<[i32; 2]>());
         filled::<libc::timeval>(time, real())
     }
     fn time(place: Pointer) -> isize {
@@ -111,6 +112,7 @@ interceptors! { real;
         format.read_string();
         let length = real();
         buffer.write(if length == 0 { 0 } else { length + 1 });
+        buffer.may_write(if length == 0 { room } else { 0 });
         length
     }
 }

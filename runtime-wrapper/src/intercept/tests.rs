@@ -2,18 +2,6 @@ use std::collections::BTreeSet;
 
 use bsan_abi::intercept::FUNCTIONS;
 
-/// Adds an interceptor's name to a section that the test below reads.
-macro_rules! register {
-    ($name:ident) => {
-        const _: () = {
-            #[used]
-            #[unsafe(link_section = "bsan_interceptors")]
-            static NAME: &str = stringify!($name);
-        };
-    };
-}
-pub(crate) use register;
-
 #[test]
 fn the_pass_redirects_exactly_the_functions_that_have_interceptors() {
     unsafe extern "C" {

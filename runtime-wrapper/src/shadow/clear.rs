@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use bsan_abi::Thread;
 use bsan_abi::memory::shadow_of;
 
-use super::{Slot, cards, slot, slots};
+use super::{Slot, cards, marks, slot, slots};
 use crate::system::{PAGE, USER_SPACE_END, WORD, keeping_errno};
 
 /// A clear of at least this many bytes gives the shadow back to the system. Smaller blocks tend to
@@ -44,7 +44,7 @@ pub unsafe fn clear_written(address: usize, size: usize) {
     clear(address, if is_spared { (end / WORD * WORD).saturating_sub(address) } else { size });
 }
 
-/// Forgets each pointer that starts in a word which these bytes touch.
+/// Forgets each pointer that starts in a word which these bytes touch, and the marks of the bytes.
 #[inline(always)]
 pub fn clear(address: usize, size: usize) {
     if size.wrapping_sub(1) < PAGE - 1 - address % PAGE {
@@ -57,7 +57,8 @@ pub fn clear(address: usize, size: usize) {
 #[inline(always)]
 fn clear_in_page(address: usize, size: usize) {
     if cards::is_set(address) {
-        erase(slots(address, (address % WORD + size).div_ceil(WORD)));
+        let all = slots(address, (address % WORD + size).div_ceil(WORD));
+        erase(marks::erase_edges(all, address, size));
     }
 }
 

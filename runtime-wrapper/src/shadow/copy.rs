@@ -2,17 +2,20 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
+use bsan_abi::checks::unwritten::TAG;
 use bsan_abi::{Provenance, Thread};
 
 use super::clear::{clear_written, erase};
-use super::{Slot, cards, clear, mark_seen, slot, slots, store};
+use super::{Slot, cards, clear, mark_seen, marks, slot, slots, store};
 use crate::system::{PAGE, WORD};
+
+const MARKS_AT_ONCE: usize = u64::BITS as usize;
 
 /// Follows a `memmove`. A pointer that is not wholly inside the source is not carried over, unless the
 /// source is wholly inside the pointer.
 ///
 /// # Safety
-/// The destination must be readable, and so must a source that is shorter than a word.
+/// The destination must be readable, and so must a source that is not whole words.
 #[inline(always)]
 pub unsafe fn copy(to: usize, from: usize, size: usize) {
     let room = PAGE - (to % PAGE).max(from % PAGE);
@@ -56,7 +59,7 @@ fn copy_and_mark(target: &[Slot], source: &[Slot]) {
 
 #[inline(never)]
 fn copy_to_clear_page(to: usize, source: &[Slot]) {
-    if any_pointer(source) {
+    if any_pointer_or_mark(source) {
         cards::set(to);
         copy_and_mark(slots(to, source.len()), source);
     }
@@ -64,8 +67,14 @@ fn copy_to_clear_page(to: usize, source: &[Slot]) {
 
 /// Integers that were written as such are not worth a page of shadow.
 #[inline(always)]
-fn any_pointer(slots: &[Slot]) -> bool {
+fn any_pointer_or_mark(slots: &[Slot]) -> bool {
     slots.iter().fold(0, |all, slot| all | slot.provenance().0) & !Provenance::STRIPPED.0 != 0
+}
+
+#[inline(always)]
+fn any_pointer(slots: &[Slot]) -> bool {
+    slots.iter().fold(0, |all, slot| all | slot.provenance().0) & !(Provenance::STRIPPED.0 | TAG.0)
+        != 0
 }
 
 /// Visits pairs of slots so that none is overwritten before it is read.
@@ -94,17 +103,41 @@ unsafe fn copy_any(to: usize, from: usize, size: usize) {
     if (to | from | size).is_multiple_of(WORD) {
         return copy_words(to, from, size);
     }
+    // SAFETY: the caller's promise.
+    unsafe {
+        let first = marks::of(from, size.min(MARKS_AT_ONCE));
+        copy_ragged(to, from, size);
+        marks::set(to, first);
+        // Where the ranges overlap, the rest is left without its marks.
+        let rest = if to.abs_diff(from) > size + WORD { size.min(PAGE) } else { 0 };
+        for offset in (MARKS_AT_ONCE..rest).step_by(MARKS_AT_ONCE) {
+            marks::set(to + offset, marks::of(from + offset, MARKS_AT_ONCE.min(size - offset)));
+        }
+    }
+}
+
+/// Moves the pointers of a range that is not whole words, and leaves no mark that the bytes had before.
+///
+/// # Safety
+/// As for [`copy`].
+#[inline(always)]
+unsafe fn copy_ragged(to: usize, from: usize, size: usize) {
     if size < WORD {
         // SAFETY: the caller's promise.
         return unsafe { copy_piece(to, from, size) };
     }
-    if !holds_provenance(from, size) {
+    if !holds(from, size, any_pointer) {
         // SAFETY: the caller's promise.
         return unsafe { clear_written(to, size) };
     }
     let moved = Moved { to, from, size };
     // SAFETY: the caller's promise.
     unsafe { if to % WORD == from % WORD { moved.copy_in_step() } else { moved.copy_shifted() } }
+    if to % WORD == from % WORD {
+        marks::erase(to, to.next_multiple_of(WORD) - to);
+    } else {
+        marks::erase(to, size);
+    }
 }
 
 /// A pointer's first piece takes its slot along, which is believed once the others have come too.
@@ -134,15 +167,21 @@ unsafe fn copy_piece(to: usize, from: usize, size: usize) {
     if start == from {
         store(to, value, provenance);
     }
+    marks::erase(to, size);
 }
 
-/// Whether a pointer with provenance may start in these bytes.
+/// Whether a pointer with provenance may start in these bytes, or their words may have marks.
 #[inline]
 pub fn holds_provenance(address: usize, size: usize) -> bool {
+    holds(address, size, any_pointer_or_mark)
+}
+
+#[inline(always)]
+fn holds(address: usize, size: usize, any_wanted: impl Fn(&[Slot]) -> bool) -> bool {
     let (mut address, end) = (address / WORD * WORD, address + size);
     while address < end {
         let stop = ((address | (PAGE - 1)) + 1).min(end);
-        if cards::is_set(address) && any_pointer(slots(address, (stop - address).div_ceil(WORD))) {
+        if cards::is_set(address) && any_wanted(slots(address, (stop - address).div_ceil(WORD))) {
             return true;
         }
         address = stop;

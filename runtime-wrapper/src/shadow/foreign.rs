@@ -9,8 +9,8 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 use bsan_abi::{Provenance, entry};
 
 use super::forget::for_each_pointer;
-use super::{cards, clear, copy, holds_provenance, note_stored, slot};
-use crate::system::{PAGE, system_call};
+use super::{cards, clear, copy, holds_provenance, marks, note_stored, slot};
+use crate::system::{PAGE, WORD, system_call};
 
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_stored(address: usize, provenance: Provenance, place: Provenance) {
@@ -25,6 +25,7 @@ extern "C" fn __bsan_stored(address: usize, provenance: Provenance, place: Prove
 
 /// [`super::store`], for an address whose provenance is `place`.
 pub fn store_through(address: usize, value: usize, provenance: Provenance, place: Provenance) {
+    marks::erase(address, WORD);
     if provenance == Provenance::UNKNOWN {
         return clear(address, 1);
     }

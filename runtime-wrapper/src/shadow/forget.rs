@@ -48,6 +48,12 @@ fn forget_allocation(address: usize, provenance: Provenance, reach: u32) -> bool
             slot.erase();
             forget_allocation(slot.value.load(Relaxed), stored, reach - 1);
         });
+    } else {
+        // The core could no longer find its way to these, when it asks what unchecked code can reach.
+        for_each_pointer(extent.start, extent.size, |_, stored| {
+            // SAFETY: the core accepts any address with any words.
+            unsafe { entry::__bsan_publish(stored, extent.start, Provenance::UNKNOWN) }
+        });
     }
     clear(extent.start, extent.size);
     extent.size != 0

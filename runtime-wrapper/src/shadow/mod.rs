@@ -9,6 +9,7 @@ mod clear;
 mod copy;
 mod foreign;
 mod forget;
+pub mod marks;
 mod retag;
 #[cfg(test)]
 mod tests;
@@ -85,7 +86,10 @@ fn mark_seen(provenance: Provenance) {
 
 /// The provenance of the pointer `value`, which was loaded from `address`.
 pub fn load(address: usize, value: usize) -> Provenance {
-    if cards::is_set(address) && slot(address).value.load(Relaxed) == value {
+    if cards::is_set(address)
+        && slot(address).value.load(Relaxed) == value
+        && !slot(address).is_marked()
+    {
         slot(address).provenance()
     } else {
         Provenance::UNKNOWN

@@ -5,10 +5,12 @@ mod scope;
 mod suppressions;
 pub mod words;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use bsan_abi::checks::Switch;
 use toml::{Table, Value};
 
 use self::baseline::Baseline;
@@ -29,6 +31,8 @@ pub struct Config {
     pub scope: Scope,
     pub suppressions: Vec<Suppression>,
     pub baseline: Baseline,
+    /// The checks that it switches on or off, by name.
+    pub switches: BTreeMap<&'static str, bool>,
 }
 
 /// What a configuration comes to in one workspace. It is part of the kit.
@@ -75,7 +79,16 @@ impl Config {
             }
             Some(other) => bail!("`version` must be {VERSION}, not {other}"),
         }
-        refuse_unknown_keys(&table, &["version", "scope", "suppress"])?;
+        let names = Switch::ALL.map(Switch::name);
+        refuse_unknown_keys(&table, &[&["version", "scope", "suppress"], &names[..]].concat())?;
+        let switches = names.into_iter().filter_map(|name| {
+            let is_on = table.get(name)?.as_bool();
+            Some(
+                is_on
+                    .map(|is_on| (name, is_on))
+                    .with_context(|| format!("`{name}` must be true or false")),
+            )
+        });
         let scope = table.get("scope").map(Scope::parse).transpose()?.unwrap_or_default();
         let entries = match table.get("suppress") {
             None => &[][..],
@@ -87,6 +100,7 @@ impl Config {
         });
         Ok(Config {
             scope,
+            switches: switches.collect::<Result<_>>()?,
             suppressions: suppressions.collect::<Result<_>>()?,
             ..Config::default()
         })
@@ -96,6 +110,9 @@ impl Config {
         let mut rules =
             suppressions::rules(&self.suppressions, self.folder(&workspace.root), workspace)?;
         rules.extend(self.baseline.rules());
+        // With no kinds, it suppresses nothing.
+        let switches = serde_json::json!({"switches": self.switches, "kinds": []});
+        rules.extend((!self.switches.is_empty()).then_some(switches));
         Ok(Settings {
             scope: self.scope.paths(workspace),
             suppressions: (!rules.is_empty()).then(|| serde_json::Value::from(rules).to_string()),
@@ -151,6 +168,9 @@ mod tests {
             ("zzz = 1", "the keys here are `version`, `scope`, `suppress`"),
             ("[suppress]\ncrate = 'a'", "must begin with `[[suppress]]`"),
             ("scope = 'workspce'", "did you mean `workspace`?"),
+            ("detect_leaks = 1", "`detect_leaks` must be true or false"),
+            ("detect_leak = true", "did you mean `detect_leaks`?"),
+            ("[[suppress]]\ndetect_leaks = true", "`detect_leaks` must come before"),
             ("scope = []", "`scope` lists nothing"),
             ("scope = ['my-crate::f']", "has `_` for `-` here"),
             ("scope = ['crate::f']", "must begin with the crate's own name"),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bsan_abi::Kind;
+use bsan_abi::checks::Switch;
 use serde_json::json;
 use toml::Value;
 
@@ -26,7 +27,11 @@ pub struct Suppression {
 impl Suppression {
     pub(super) fn parse(entry: &Value) -> Result<Suppression> {
         let table = entry.as_table().context("it must begin with `[[suppress]]`")?;
-        if let Some(key) = ["version", "scope"].iter().find(|key| table.contains_key(**key)) {
+        if let Some(key) = ["version", "scope"]
+            .into_iter()
+            .chain(Switch::ALL.map(Switch::name))
+            .find(|key| table.contains_key(*key))
+        {
             bail!("`{key}` must come before the first `[[suppress]]`");
         }
         refuse_unknown_keys(table, &["match", "kind", "crate", "function", "file", "reason"])?;

@@ -78,5 +78,29 @@ pub fn describe(kind: Kind) -> (&'static str, &'static str) {
             "Code that the compiler took to be unreachable was reached.",
             "Check the condition behind unreachable_unchecked, and the tags of enums.",
         ),
+        Kind::Misaligned => (
+            "An access or a reference lacked the alignment of its type.",
+            "Use read_unaligned, write_unaligned or memcpy, or align the memory.",
+        ),
+        Kind::InvalidValue => (
+            "Rust got a value that its type does not allow, such as a stray tag or a null reference.",
+            "Take the value as an integer or a raw pointer, and convert it with a test.",
+        ),
+        Kind::BrokenPromise => (
+            "An unsafe function was called without what it requires, or a copy overlapped its source.",
+            "Test the condition first, or use the function's checked form.",
+        ),
+        Kind::MismatchedBinding => (
+            "A call between Rust and C had other arguments, or another result, than the definition.",
+            "Make the declaration agree with the definition.",
+        ),
+        Kind::UninitialisedRead => (
+            "Rust read a value from memory that had never been written.",
+            "Write or zero the memory first, or read it as MaybeUninit.",
+        ),
+        Kind::Leak => (
+            "Nothing led to a heap block when the program ended.",
+            "Free the block, or keep a pointer to it in a static.",
+        ),
     }
 }

@@ -28,7 +28,10 @@ pub fn log(findings: &Findings, workspace: &Path, is_complete: bool) -> Value {
     let kinds: BTreeSet<&str> = groups.iter().map(|group| &*group.first().kind).collect();
     let rules = kinds.into_iter().filter_map(Kind::named).map(|kind| {
         let (meaning, repair) = rules::describe(kind);
-        let title = format!("Undefined behaviour: {}", kind.name().replace('-', " "));
+        let title = match kind {
+            Kind::Leak => "Memory leak".into(),
+            _ => format!("Undefined behaviour: {}", kind.name().replace('-', " ")),
+        };
         json!({
             "id": kind.name(),
             "shortDescription": {"text": title},
@@ -56,6 +59,8 @@ pub fn log(findings: &Findings, workspace: &Path, is_complete: bool) -> Value {
 /// One for each cause.
 fn result(group: &Group, root: &Path, workspace: &Path) -> Value {
     let (record, cause) = (group.first(), group.cause());
+    let heading =
+        if record.kind == Kind::Leak.name() { "Memory leak" } else { "Undefined Behavior" };
     let notes = record.notes.iter().map(|note| (&note.message, &note.location));
     let accesses = group.records().map(|record| (&record.message, &record.location));
     let related = notes.chain(accesses).filter_map(|(text, at)| Some((text, at.as_ref()?)));
@@ -70,8 +75,7 @@ fn result(group: &Group, root: &Path, workspace: &Path) -> Value {
     let mut tests: Vec<String> = group.occurrences().iter().map(ToString::to_string).collect();
     let left_out = tests.drain(TESTS_NAMED.min(tests.len())..).count();
     tests.extend((left_out > 0).then(|| format!("{left_out} more")));
-    let mut text =
-        escaped(&format!("Undefined Behavior: {}, in {}.", record.message, tests.join(", ")));
+    let mut text = escaped(&format!("{heading}: {}, in {}.", record.message, tests.join(", ")));
     // Related locations are shown only where the message links to them.
     text.extend(related.iter().map(|((step, _), id)| format!("\n[{}]({id})", escaped(step))));
     let related = related.iter().map(|((step, at), id)| {

@@ -104,9 +104,9 @@ fn prelink(cache: &Cache, llvm: &Llvm, linker: &Path, part: &Part, folder: &Path
         command
     };
 
-    // Link-time optimisation left one member for the crate and its std. The rest are builtins.
+    // bsan's own crates define the C interface. The other members are linked only as far as they are used.
     let members = tool("llvm-ar").arg("t").arg(&archive).read()?;
-    let own: Vec<&str> = members.lines().filter(|name| name.starts_with(&crate_name)).collect();
+    let own: Vec<&str> = members.lines().filter(|name| name.starts_with("bsan_")).collect();
     ensure!(!own.is_empty(), "the library of {} holds no code of its own", part.package);
     tool("llvm-ar").arg("x").arg(&archive).args(&own).read()?;
     let table = tool("llvm-readelf").args(["--symbols", "--wide"]).args(&own).read()?;

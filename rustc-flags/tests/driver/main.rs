@@ -3,6 +3,7 @@
 mod c;
 mod cargo;
 mod causes;
+mod checks;
 mod config;
 mod digging;
 mod dylibs;

@@ -20,6 +20,10 @@ unsafe extern "C" {
     fn malloc(size: usize) -> P;
     fn free(block: P);
     fn call_back(function: unsafe extern "C" fn(P, P), p: P, q: P);
+    fn take_one(p: P);
+    /// Its definition has one more parameter.
+    fn take_two(p: P);
+    fn as_letter(number: u32) -> char;
 }
 
 unsafe fn block() -> P {

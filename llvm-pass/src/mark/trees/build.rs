@@ -2,9 +2,9 @@
 //! frame that its retags share.
 
 use super::{Kind, Operand, Operation, Shape, Shapes, Step};
-use crate::expand::OUTLINED_PREFIX;
 use crate::ir::{Builder, Module, Opcode, Position, Value};
 use crate::mark::cells::Layouts;
+use crate::markers::OUTLINED_PREFIX;
 use crate::markers::UNCHECKED;
 
 impl Shapes {

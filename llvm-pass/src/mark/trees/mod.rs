@@ -12,7 +12,8 @@ use hashbrown::{HashMap, HashSet};
 
 use self::parse::{Parser, Run};
 use super::cells::Layouts;
-use super::retags::{IN_TREE, statement_of};
+use super::retag_calls::IN_TREE;
+use super::retags::statement_of;
 use crate::ir::{Builder, Module, Opcode, Predicate, Type, Value};
 
 /// A smaller tree stays as it is, where `simplify` can see into it.

@@ -5,7 +5,7 @@ use hashbrown::HashSet;
 
 use super::{Kind, Operand, Operation, Shape, Shapes, Step};
 use crate::ir::{Block, Module, Opcode, Value};
-use crate::mark::retags::{IN_MEMORY, is_call_of};
+use crate::mark::retag_calls::{IN_MEMORY, is_call_of};
 
 /// Retags and switches that follow one another, with nothing else in between.
 pub struct Run {

@@ -42,4 +42,7 @@ pub const C: &str = "\
 void call_back(void (*function)(unsigned *, unsigned *), unsigned *p, unsigned *q) {
     function(p, q);
 }
+void take_one(unsigned *p) {}
+void take_two(unsigned *p, unsigned *q) {}
+unsigned as_letter(unsigned number) { return number; }
 ";

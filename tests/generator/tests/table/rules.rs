@@ -25,6 +25,8 @@ const STALE_MUTABLE: &str = "let mut x = 1u32; let p = &raw mut x; let q = &mut 
 const FREED: &str = "let (p, q) = (block(), block()); release(q); @";
 const AT_THE_END: &str =
     "let mut x = [1u32, 2]; let p = (&raw mut x as P).add(1); let q = p.add(1); @";
+const AT_AN_ODD_ADDRESS: &str = "let p = block(); let q = p.byte_add(1); @";
+const ONE_AND_TWO: &str = "let p = block(); let q = p.add(1); @";
 
 pub const RULES: &[Rule] = &[
     rule("read through an invalidated mutable reference", STALE_MUTABLE, READ),
@@ -136,6 +138,54 @@ pub const RULES: &[Rule] = &[
         "allocation of zero bytes",
         "let (p, q) = (0 as P, 0 as P); @",
         ["alloc(Layout::new::<()>());", "alloc(Layout::new::<u8>());"],
+    ),
+    rule("misaligned", AT_AN_ODD_ADDRESS, READ),
+    rule("misaligned", AT_AN_ODD_ADDRESS, WRITE),
+    rule("misaligned", AT_AN_ODD_ADDRESS, BORROW),
+    rule(
+        "invalid value: 2",
+        ONE_AND_TWO,
+        ["let _flag = *(q as *const bool);", "let _flag = *(p as *const bool);"],
+    ),
+    rule(
+        "is no `char`",
+        "let p = block(); let q = p.add(1); *q = 0xd800; @",
+        ["let _letter = as_letter(*q);", "let _letter = as_letter(*p);"],
+    ),
+    rule(
+        "broken promise",
+        ONE_AND_TWO,
+        ["std::hint::assert_unchecked(*q == 1);", "std::hint::assert_unchecked(*p == 1);"],
+    ),
+    rule(
+        "broken promise",
+        ONE_AND_TWO,
+        ["let _rest = (*p).unchecked_sub(*q);", "let _rest = (*q).unchecked_sub(*p);"],
+    ),
+    rule(
+        "broken promise",
+        ONE_AND_TWO,
+        [
+            "ptr::copy_nonoverlapping(p as *const u8, q.cast::<u8>().sub(1), 4);",
+            "ptr::copy_nonoverlapping(p as *const u8, q.cast::<u8>(), 4);",
+        ],
+    ),
+    rule(
+        "not into one live allocation",
+        "let (p, q) = (block(), block()); @",
+        ["let _gap = q.offset_from(p);", "let _gap = p.add(2).offset_from(p);"],
+    ),
+    rule("mismatched binding", ONE_AND_TWO, ["take_two(q);", "take_one(p);"]),
+    rule(
+        "bytes 4 to 7 of the heap block were never written",
+        "let p = alloc(TWO_WORDS) as P; *p = 1; let q = p.add(1); @",
+        READ,
+    ),
+    rule(
+        "read of uninitialised memory",
+        "let mut x = std::mem::MaybeUninit::<[u32; 2]>::uninit();
+         let p = x.as_mut_ptr() as P; *p = 1; let q = p.add(1); @",
+        READ,
     ),
     // A known miss: without the write, an arm would be nothing but unreachable.
     rule(

@@ -8,8 +8,8 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use bsan_abi::Thread;
 use bsan_abi::entry::HOSTED_PADDING;
 
+use crate::block::while_busy;
 use crate::system::libc_function;
-use crate::thread::while_busy;
 
 /// Every one of them can be called like this, because spare argument registers are ignored.
 type Function = unsafe extern "C" fn(usize, usize, usize) -> usize;
@@ -55,7 +55,7 @@ impl Next {
         let function: Option<Function> =
             unsafe { transmute(ADDRESSES[self as usize].load(Relaxed)) };
         let Some(function) = function else { return 0 };
-        if super::hosted::is_on() {
+        if crate::hosted::is_on() {
             // SAFETY: the caller's promise.
             return unsafe { self.call_padded(function, [first, second, third]) };
         }
