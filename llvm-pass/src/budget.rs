@@ -40,6 +40,11 @@ pub fn keeps_locals() -> bool {
     *KEEPS_LOCALS
 }
 
+/// For a block in a loop.
+pub fn is_dispatch(block: Block) -> bool {
+    block.successors().count() >= DISPATCH_WIDTH
+}
+
 /// Leaves a very long function to `simplify` alone. Several of LLVM's passes take quadratic time, and
 /// such a function is mostly a test or a table, which runs once.
 pub fn exempt_if_long(function: Value) {
@@ -48,11 +53,10 @@ pub fn exempt_if_long(function: Value) {
         return;
     }
     let looping = function.looping_blocks();
-    let dispatches = |block: &Block| block.successors().count() >= DISPATCH_WIDTH;
     let is_recursion = |user: Value| user.is_call() && user.block().function() == function;
     let may_be_hot = !looping.is_empty() || function.users().any(is_recursion);
     let is_worth_it = may_be_hot && (size <= MAX_OPTIMISED_IF_HOT || is_generous());
-    if !is_worth_it && !looping.iter().any(dispatches) {
+    if !is_worth_it && !looping.iter().copied().any(is_dispatch) {
         function.forbid_optimisation();
     }
 }

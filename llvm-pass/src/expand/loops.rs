@@ -1,10 +1,10 @@
 //! Guesses where a module spends its time: in its lightest loops, where a call of a fast path would be
-//! most of the work.
+//! most of the work, and in an interpreter's loop.
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::budget;
 use crate::ir::{Block, Value};
+use crate::{budget, names};
 
 /// A loop with more weight than this is not small.
 const MAX_LOOP: usize = 48;
@@ -29,7 +29,15 @@ pub fn hot_blocks(functions: &[Value], weigh: impl Fn(Block) -> usize) -> HashSe
             hot.extend(body);
         }
     }
+    hot.extend(functions.iter().flat_map(|&function| dispatch_loop(function)));
     hot
+}
+
+/// C makes no retags, so there the checks are all of the cost.
+fn dispatch_loop(function: Value) -> impl Iterator<Item = Block> {
+    let is_wide = !names::is_rust(function.module()) && function.blocks().any(budget::is_dispatch);
+    let looping = is_wide.then(|| function.looping_blocks());
+    looping.filter(|blocks| blocks.iter().copied().any(budget::is_dispatch)).into_iter().flatten()
 }
 
 struct Loop {
