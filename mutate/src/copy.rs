@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use bsan_tests::compile::run;
+use bsan_tests::command::run;
 use bsan_tests::repository;
 use bsan_tests::tools::{self, Tools};
 use serde_json::Value;

@@ -6,7 +6,8 @@ use std::process::Command;
 use std::rc::Rc;
 
 use anyhow::Result;
-use bsan_tests::compile::{Compiler, Profile, run};
+use bsan_tests::command::run;
+use bsan_tests::compile::{Compiler, Profile};
 use bsan_tests::program::{self, Program, SUITE};
 use bsan_tests::repository;
 use bsan_tests::tools::{self, Tools};

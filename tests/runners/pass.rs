@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use bsan_tests::compile::run;
+use bsan_tests::command::run;
 use bsan_tests::{repository, tools};
 use libtest_mimic::{Arguments, Trial};
 use walkdir::WalkDir;

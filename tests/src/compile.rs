@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::command::run;
 use crate::glibc::Glibc;
 use crate::program::{Companion, Program};
 use crate::tools::Tools;
@@ -125,14 +126,6 @@ impl Compiler<'_> {
         command.arg(source);
         command
     }
-}
-
-/// Runs a command that must succeed, and returns its standard output.
-pub fn run(command: &mut Command) -> Result<Vec<u8>> {
-    let output = command.output().with_context(|| format!("starting {command:?}"))?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{command:?} failed ({}):\n{stderr}", output.status);
-    Ok(output.stdout)
 }
 
 fn stem(path: &Path) -> String {

@@ -1,5 +1,6 @@
 //! What the test runners, `xb stats` and `xb fix` share. `docs/testing.md` describes the tests.
 
+pub mod command;
 pub mod compile;
 pub mod glibc;
 pub mod outcome;

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::compile::run;
+use crate::command::run;
 use crate::glibc::Glibc;
 use crate::repository;
 

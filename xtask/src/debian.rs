@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use bsan_tests::compile::run;
+use bsan_tests::command::run;
 use tempfile::TempDir;
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use bsan_tests::compile::{Compiler, Profile, run as output_of};
+use bsan_tests::command::run as output_of;
+use bsan_tests::compile::{Compiler, Profile};
 use bsan_tests::glibc::{Glibc, LIBRARIES, VARIABLE};
 use bsan_tests::program::KNOWN_MISSES;
 use bsan_tests::tools::Tools;

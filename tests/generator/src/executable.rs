@@ -6,7 +6,8 @@ use std::process::{Command, ExitStatus, Output};
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
-use bsan_tests::compile::{Compiler, run};
+use bsan_tests::command::run;
+use bsan_tests::compile::Compiler;
 
 pub const RUST_FILE: &str = "programs.rs";
 pub const C_FILE: &str = "helpers.c";

@@ -80,7 +80,7 @@ impl Harness<'_> {
     pub fn list(&self, skip: &[String]) -> Result<BTreeSet<String>> {
         let mut command = self.command();
         command.arg("--list").args(skip.iter().map(|part| format!("--skip={part}")));
-        let text = String::from_utf8(bsan_tests::compile::run(&mut command)?)?;
+        let text = String::from_utf8(bsan_tests::command::run(&mut command)?)?;
         Ok(text.lines().filter_map(|line| line.strip_suffix(": test")).map(String::from).collect())
     }
 

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use bsan_tests::compile::run;
+use bsan_tests::command::run;
 use serde::Deserialize;
 use toml::{Table, Value};
 
