@@ -107,6 +107,51 @@ pub fn deep_search(n: usize) -> u64 {
     })
 }
 
+/// A parser whose frames all see a field that was written above them.
+pub fn recursion_fields(n: usize) -> u64 {
+    #[derive(Default)]
+    struct Parser {
+        mode: u64,
+        position: u64,
+    }
+    impl Parser {
+        #[inline(never)]
+        fn advance(&mut self) {
+            black_box(self).position += 1;
+        }
+        fn nested(&mut self, depth: usize) {
+            if depth > 0 {
+                self.advance();
+                self.nested(depth - 1);
+                self.advance();
+            }
+        }
+    }
+    with_deep_stack(n, || {
+        let mut parser = Parser::default();
+        let parser = black_box(&mut parser);
+        parser.mode = 1;
+        parser.nested(n);
+        parser.mode + parser.position
+    })
+}
+
+/// Each frame protects two fields of one struct, so each is foreign to half of the protectors.
+pub fn recursion_two_fields(n: usize) -> u64 {
+    fn descend(down: &mut u64, up: &mut u64, depth: usize) {
+        *down += 1;
+        if depth > 0 {
+            descend(black_box(down), black_box(up), depth - 1);
+        }
+        *up += 1;
+    }
+    with_deep_stack(n, || {
+        let mut counts = (0, 0);
+        descend(&mut counts.0, &mut counts.1, n);
+        counts.0 + counts.1
+    })
+}
+
 fn with_deep_stack(frames: usize, work: impl FnOnce() -> u64 + Send) -> u64 {
     let builder = thread::Builder::new().stack_size((1 << 20) + frames * 2048);
     thread::scope(|scope| builder.spawn_scoped(scope, work).unwrap().join().unwrap())

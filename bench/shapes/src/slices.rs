@@ -67,3 +67,19 @@ pub fn alternating(n: usize) -> u64 {
     }
     values.iter().map(|&value| u64::from(value)).sum()
 }
+
+/// The large arrays of one struct are lent in turn.
+pub fn large_fields(n: usize) -> u64 {
+    const LENGTH: usize = 30_000;
+    #[inline(never)]
+    fn count(table: &mut [u32], index: usize) {
+        black_box(table)[index * 7919 % LENGTH] += 1;
+    }
+    let mut tables = Box::new(([0; LENGTH], [0; LENGTH]));
+    let tables = black_box(&mut *tables);
+    for index in 0..n {
+        count(&mut tables.0, index);
+        count(&mut tables.1, index);
+    }
+    tables.0.iter().chain(&tables.1).map(|&it| u64::from(it)).sum()
+}

@@ -48,7 +48,8 @@ pub(super) fn read_without_caching<const WIDENS: bool>(
         }
         // All that the log has written there, it has written through ancestors.
         if history.log.foreign & history.log.granules(&bytes) == 0 {
-            if !history.is_empty() {
+            if !history.is_empty() && access::has_effect(tree, history, via, &bytes) {
+                replay::flush(tree);
                 return read_history::<false>(tree, nursery, via, bytes, mark, 0);
             }
         } else {
@@ -57,6 +58,13 @@ pub(super) fn read_without_caching<const WIDENS: bool>(
         }
         protectors::read(tree, nursery, via, &bytes, mark);
         return Ok(bytes);
+    }
+    // A logged read may have come first, and a report must name that one.
+    if history.log.pending & history.log.granules(&bytes) != 0
+        && !history.is_empty()
+        && access::has_effect(tree, history, via, &bytes)
+    {
+        replay::flush(tree);
     }
     if history.is_empty() && !via.is(Flag::CELLS) {
         let window = protectors::read(tree, nursery, via, &bytes, mark);

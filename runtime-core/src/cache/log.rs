@@ -103,7 +103,7 @@ pub fn allows_read(tree: &Tree, log: &mut Log, via: Id, bytes: &Range<usize>) ->
     }
     (via.is(Flag::WRITABLE_PATH) || !may_be_disabled(tree, via, bytes))
         // Only the history says whether such a protector has written the bytes.
-        && (protectors::common_range(tree, via, bytes).is_some() || !protectors::has_foreign_unique(tree, via))
+        && (protectors::common_range(tree, via, bytes).is_some() || !protectors::may_have_foreign_unique(tree, via))
         && log.accesses.len() < MAX_LENGTH && meet_head(tree, log, via, bytes, MAX_STEPS).is_some()
 }
 

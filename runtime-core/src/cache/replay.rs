@@ -46,6 +46,8 @@ pub fn replay(
 }
 
 const SLOTS: usize = 32;
+const SETS: usize = 16;
+const LONG_READS: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
@@ -54,8 +56,14 @@ struct Slot {
     mask: u64,
 }
 
-/// Accesses through one node at one time, whose order therefore does not matter. Those from one place
-/// to one leaf are merged.
+impl Slot {
+    fn set(&self) -> usize {
+        (self.leaf as usize * 2 + usize::from(self.mark.is_write())) % SETS
+    }
+}
+
+/// Accesses through one node at one time. Those from one place to one leaf are merged. Their order
+/// decides only which places a report names, so each byte is in one slot of each kind at most.
 struct Run<'a, Kept> {
     tree: &'a Tree,
     history: &'a mut History,
@@ -64,16 +72,19 @@ struct Run<'a, Kept> {
     time: u64,
     slots: [Slot; SLOTS],
     filled: u32,
+    /// The slots that may be for one leaf and kind of access.
+    sets: [u32; SETS],
     /// A valid range that was set after its node's birth may count on the log for anything later.
     before_log: u64,
-    /// The last read of more than a leaf, and whether it was in this run.
-    long_read: (Id, Valid, bool),
+    /// This run's latest reads of more than a leaf, and how many there have been.
+    long_reads: [Range<usize>; LONG_READS],
+    long_count: usize,
 }
 
 impl<'a, Kept: Fn(Id) -> Id + Copy> Run<'a, Kept> {
     #[inline(always)]
     fn new(tree: &'a Tree, history: &'a mut History, kept: Kept, before_log: u64) -> Self {
-        let (slots, long_read) = Default::default();
+        let (slots, long_reads) = Default::default();
         Self {
             tree,
             history,
@@ -82,8 +93,10 @@ impl<'a, Kept: Fn(Id) -> Id + Copy> Run<'a, Kept> {
             time: 0,
             slots,
             filled: 0,
+            sets: [0; SETS],
             before_log,
-            long_read,
+            long_reads,
+            long_count: 0,
         }
     }
 
@@ -91,24 +104,46 @@ impl<'a, Kept: Fn(Id) -> Id + Copy> Run<'a, Kept> {
     fn add(&mut self, via: Id, time: u64, bytes: Range<usize>, mark: Mark) {
         if (via, time) != (self.via, self.time) {
             self.finish();
-            (self.via, self.time, self.long_read.2) = (via, time, false);
+            (self.via, self.time, self.long_count) = (via, time, 0);
         }
         if !is_in_one_leaf(&bytes) {
             return self.apply_long(bytes, mark);
         }
         let (leaf, mask) = (bytes.start / LEAF, bits(bytes.start, bytes.end - 1));
         let index = (leaf + mark.hash() * 5) % SLOTS;
-        let old = self.slots[index];
+        let (old, mut new) = (self.slots[index], Slot { leaf: leaf as u32, mark, mask });
         let is_filled = self.filled & 1 << index != 0;
-        if is_filled && (old.leaf, old.mark) == (leaf as u32, mark) {
-            self.slots[index].mask |= mask;
+        let is_same = is_filled && (old.leaf, old.mark) == (new.leaf, mark);
+        if is_same && mask & !old.mask == 0 {
+            return;
+        }
+        self.separate(&mut new, index);
+        if is_same {
+            self.slots[index].mask |= new.mask;
             return;
         }
         if is_filled {
             self.apply(old);
         }
-        self.slots[index] = Slot { leaf: leaf as u32, mark, mask };
+        self.sets[old.set()] &= !(1 << index);
+        self.sets[new.set()] |= 1 << index;
+        self.slots[index] = new;
         self.filled |= 1 << index;
+    }
+
+    /// Leaves each byte to its first read and its last write.
+    #[inline(always)]
+    fn separate(&mut self, new: &mut Slot, index: usize) {
+        let mut rivals = self.sets[new.set()] & self.filled & !(1 << index);
+        while rivals != 0 {
+            let rival = &mut self.slots[rivals.trailing_zeros() as usize];
+            match (rival.leaf == new.leaf, new.mark.is_write()) {
+                (true, true) => rival.mask &= !new.mask,
+                (true, false) => new.mask &= !rival.mask,
+                (false, _) => {}
+            }
+            rivals &= rivals - 1;
+        }
     }
 
     #[inline(always)]
@@ -121,6 +156,9 @@ impl<'a, Kept: Fn(Id) -> Id + Copy> Run<'a, Kept> {
 
     #[inline(never)]
     fn apply(&mut self, Slot { leaf, mark, mask }: Slot) {
+        if mask == 0 {
+            return;
+        }
         let parts = Bytes::Mask { base: leaf as usize * LEAF, mask }.ranges();
         if !mark.is_write() {
             let valid = self.valid();
@@ -136,18 +174,19 @@ impl<'a, Kept: Fn(Id) -> Id + Copy> Run<'a, Kept> {
     #[inline(never)]
     fn apply_long(&mut self, bytes: Range<usize>, mark: Mark) {
         if mark.is_write() {
+            self.finish();
             self.disable(bytes.clone(), mark);
             self.history.write(bytes, access::last_write(self.via, self.time, mark));
             return;
         }
-        let (reader, earlier, is_in_run) = self.long_read;
-        let is_again =
-            reader == self.via && contains(&(earlier.start as usize..earlier.end as usize), &bytes);
-        if !(is_again && is_in_run) {
-            self.freeze(bytes.clone(), if is_again { earlier } else { self.valid() }, mark);
+        let earlier = &self.long_reads[..self.long_count.min(LONG_READS)];
+        if !earlier.iter().any(|earlier| contains(earlier, &bytes)) {
+            self.finish();
+            self.freeze(bytes.clone(), self.valid(), mark);
+            self.long_reads[self.long_count % LONG_READS] = bytes.clone();
+            self.long_count += 1;
             let time = self.time.saturating_sub(1);
             let valid = Valid { start: bytes.start as u32, end: bytes.end as u32, time };
-            self.long_read = (self.via, valid, true);
             let own = access::valid(self.tree, self.via, self.history);
             if own.time < time && bytes.len() * 2 >= (own.end - own.start) as usize {
                 access::replace_valid(self.tree, self.via, self.history, valid);
@@ -163,7 +202,7 @@ impl<'a, Kept: Fn(Id) -> Id + Copy> Run<'a, Kept> {
 
     #[inline(always)]
     fn freeze(&mut self, bytes: Range<usize>, valid: Valid, mark: Mark) {
-        access::freeze(self.history, self.via, bytes, valid, mark, self.kept);
+        access::freeze(self.history, self.via, bytes, (valid, self.time), mark, self.kept);
     }
 
     #[inline(always)]

@@ -15,7 +15,6 @@ use super::{ranges, replay};
 use crate::model::plain::{is_plain_at, is_plain_in};
 use crate::model::retag::{NewReference, is_as_strict_as};
 use crate::model::{exposure, protectors};
-use crate::store::node::Valid;
 use crate::store::{Flag, History, Id, State, Tree};
 
 /// Counts how often an allocation has stopped being quiescent. Several share each counter.
@@ -86,7 +85,7 @@ pub fn is_written_already(
         replay::flush(tree);
         let Some(history) = tree.existing_history() else { return false };
         let (owner, mut count) = (via.nearest_unique(), 0);
-        _ = history.update(bytes.clone(), Valid::default(), |last, these| {
+        _ = history.update(bytes.clone(), |last, these| {
             if last.time > last_birth
                 && last.writer.nearest_unique() == owner
                 && last.tip.serial.get() >= owner.serial.get()

@@ -8,8 +8,8 @@ use bsan_report::details::Permit;
 use super::{ranges, replay};
 use crate::model::plain::is_plain_in;
 use crate::model::{access, protectors, snapshot};
-use crate::store::history::{Bytes, LEAF};
-use crate::store::node::Record;
+use crate::store::history::{Bytes, LEAF, Reader};
+use crate::store::node::{Record, Valid};
 use crate::store::ranges::overlap;
 use crate::store::{Flag, Id, Nursery, State, Tree};
 
@@ -96,8 +96,15 @@ fn is_idle_read(tree: &Tree, via: Id, bytes: &Range<usize>) -> bool {
         own.is_empty() || !protector.is(Flag::UNIQUE) || protector.covers(via) || is_conflicted()
     };
     let is_quiet = |history| {
-        access::read_newer(tree, history, via, bytes, Default::default(), Default::default())
-            .is_ok_and(|read| !read.has_frozen)
+        access::read_newer::<false>(
+            tree,
+            history,
+            via,
+            bytes,
+            Default::default(),
+            (Valid::default(), Reader::NONE),
+        )
+        .is_ok_and(|read| !read.has_frozen)
     };
     // Conflicts are forgotten with a table of explicit permissions.
     (tree.has(State::LOOSE) || tree.protectors().take(MAX_NODES).all(is_told))
@@ -126,14 +133,10 @@ fn is_head_sound(tree: &Tree) -> bool {
     let Some(history) = tree.existing_history() else { return true };
     let (head, granted) = (history.log.head, history.log.granted.clone());
     let mut edges = Vec::new();
-    _ = history.update(
-        granted.start as usize..granted.end as usize,
-        Default::default(),
-        |_, bytes| {
-            edges.extend(bytes.ranges().map(|range| range.start));
-            Ok(None)
-        },
-    );
+    _ = history.update(granted.start as usize..granted.end as usize, |_, bytes| {
+        edges.extend(bytes.ranges().map(|range| range.start));
+        Ok(None)
+    });
     // A conflict is the protectors' business.
     let has_conflicts = |node: Id| node.exceptions().is_some_and(|it| !it.conflicted.is_empty());
     let unique =

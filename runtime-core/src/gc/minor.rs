@@ -37,7 +37,7 @@ fn recycle(nursery: &mut Nursery) {
         nursery.tags.get(index.wrapping_sub(LOOKAHEAD)).inspect(|&&later| Id::of(later).prefetch());
         let tag = nursery.tags[index];
         let node = Id::of(tag);
-        let is_dead = !node.is(Flag::USED) || is_dangling_and_unnamed(node);
+        let is_dead = node.flags.get() == Flag::SWEPT || is_dangling_and_unnamed(node);
         // Another thread may have made it old, and a major collection have freed it since.
         nursery.tags[index] = if is_dead && node.tag() == tag {
             node.drop_exceptions();

@@ -65,6 +65,7 @@ impl Sweeper {
         }
         if let Some(history) = tree.existing_history().filter(|history| history.rare.is_some()) {
             history.held_without_lock().for_each(|node| node.set_seen(true));
+            history.rare.iter_mut().for_each(|rare| rare.informed.clear());
         }
         let was_bare = root.older.get() == Id::NONE;
         let (rest, since) = self.drop_unneeded(tree, generation);
@@ -111,9 +112,12 @@ impl Sweeper {
     fn remove(&mut self, node: Id, generation: Generation) -> usize {
         let is_listed = node.is(Flag::CACHED);
         node.drop_exceptions();
-        node.flags.set(Flag::empty());
-        if generation == Generation::Old {
-            self.dead.push(node);
+        match generation {
+            Generation::Young => node.flags.set(Flag::SWEPT),
+            Generation::Old => {
+                node.flags.set(Flag::empty());
+                self.dead.push(node);
+            }
         }
         usize::from(is_listed)
     }

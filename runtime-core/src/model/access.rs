@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use bsan_report::violation::Problem;
 
+use super::ancestry::common_ancestor;
 use super::describe::describe;
 use super::plain::{is_plain_in, shared_ancestors};
 use super::walk::{Answer, LastAnswer, Meeting, follows_writer, meet, meet_nearby};
-use crate::store::history::{Bytes, LastWrite, Vouched};
+use crate::store::history::{Bytes, LastWrite, Reader, Vouched};
 use crate::store::node::Valid;
 use crate::store::ranges::contains;
 use crate::store::{Flag, History, Id, Mark, Nursery, State, Tree, Verdict, fault};
@@ -96,28 +97,39 @@ pub fn read(
     bytes: &Range<usize>,
     mark: Mark,
 ) -> Verdict<Read> {
-    read_newer(tree, history, via, bytes, mark, valid(tree, via, history))
+    // A later write may have the same time as the clock, or as the first access of the log.
+    let now = history.log.accesses.first().map_or(tree.clock(), |first| first.time);
+    let reader = Reader { tag: via.tag(), time: now.saturating_sub(1) };
+    read_newer::<true>(tree, history, via, bytes, mark, (valid(tree, via, history), reader))
 }
 
-/// Passes over the last writes that `valid` vouches for.
+/// Whether a read would fail, or freeze a node. Nothing changes.
 #[inline(always)]
-pub fn read_newer(
+pub fn has_effect(tree: &Tree, history: &mut History, via: Id, bytes: &Range<usize>) -> bool {
+    let (valid, reader) = (valid(tree, via, history), Reader { tag: via.tag(), time: 0 });
+    read_newer::<false>(tree, history, via, bytes, Mark::default(), (valid, reader))
+        .map_or(true, |read| read.has_frozen)
+}
+
+/// Passes over the last writes that `valid` or the reader vouches for.
+#[inline(always)]
+pub fn read_newer<const HAPPENS: bool>(
     tree: &Tree,
     history: &mut History,
     via: Id,
     bytes: &Range<usize>,
     mark: Mark,
-    valid: Valid,
+    (valid, reader): (Valid, Reader),
 ) -> Verdict<Read> {
     let vouched = valid.time_for(bytes);
     let (mut has_frozen, mut memory, mut steps) = (false, LastAnswer(None), 0);
-    let visits = history.update(bytes.clone(), valid, |last, these| {
+    let visits = history.read(bytes.clone(), valid, reader, |last, these| {
         if last.writer == via || last.time <= vouched {
             return Ok(None);
         }
         let tip = memory.ask(last, || tip_after_read(tree, via, last, &these, &mut steps))?;
         has_frozen |= tip != last.tip;
-        Ok((tip != last.tip).then_some(LastWrite { tip, frozen: mark, ..*last }))
+        Ok((HAPPENS && tip != last.tip).then_some(LastWrite { tip, frozen: mark, ..*last }))
     })?;
     Ok(Read { has_frozen, visits: visits + steps })
 }
@@ -137,7 +149,7 @@ pub fn quiet_range(
     history.widen(bytes, window, valid, budget, |last, these| {
         last.writer == via
             || last.time <= vouched
-            || meet_nearby(via, last, &these, NEARBY)
+            || meet_nearby(via, last, &these, &mut { NEARBY })
                 .is_some_and(|meeting| meeting.serial.get() >= last.tip.serial.get())
     })
 }
@@ -151,9 +163,11 @@ pub fn writable_range(
     bytes: Range<usize>,
     budget: usize,
 ) -> Range<usize> {
+    let mut steps = budget;
     let is_writable = |last: &LastWrite, these: Bytes| {
+        steps += NEARBY;
         follows_writer(via, last)
-            || meet_nearby(via, last, &these, NEARBY + budget).is_some_and(|meeting| {
+            || meet_nearby(via, last, &these, &mut steps).is_some_and(|meeting| {
                 meeting.nearest_unique().serial.get() <= last.tip.serial.get()
             })
     };
@@ -187,7 +201,7 @@ pub fn check_write(
     let valid = valid(tree, via, history);
     let is_vouched = contains(&(valid.start as usize..valid.end as usize), bytes);
     let (mut memory, mut steps) = (LastAnswer(None), 0);
-    let visits = history.update(bytes.clone(), Valid::default(), |last, these| {
+    let visits = history.update(bytes.clone(), |last, these| {
         // If a read left the writer Unique, the writer is an ancestor.
         let is_allowed = follows_writer(via, last)
             || (last.tip == last.writer && is_vouched && last.time <= valid.time);
@@ -240,9 +254,9 @@ pub fn disable_reserved_im(
     if !tree.has(State::RESERVED_IM) {
         return;
     }
-    _ = history.update(bytes, Valid::default(), |last, these| {
+    _ = history.update(bytes, |last, these| {
         let writer = kept(last.writer);
-        let staying = writer.common_ancestor(via);
+        let staying = common_ancestor(writer, via);
         let leaving = writer.path().take_while(|&node| node != staying);
         for node in leaving.filter(|node| node.is_all(Flag::UNIQUE | Flag::CELLS)) {
             these.ranges().for_each(|range| disable(tree, node, range, mark));
@@ -251,22 +265,23 @@ pub fn disable_reserved_im(
     });
 }
 
-/// Has the effect of a read that has passed. `kept` is as above.
+/// Has the effect of a read that passed at `time`. `kept` is as above.
 pub fn freeze(
     history: &mut History,
     via: Id,
     bytes: Range<usize>,
-    valid: Valid,
+    (valid, time): (Valid, u64),
     mark: Mark,
     kept: impl Fn(Id) -> Id,
 ) -> usize {
+    let reader = Reader { tag: via.tag(), time: time.saturating_sub(1) };
     let mut known = (via, via);
-    let visits = history.update(bytes, valid, |last, _| {
+    let visits = history.read(bytes, valid, reader, |last, _| {
         let tip = kept(last.tip);
         if tip != known.0 {
             known = (
                 tip,
-                Some(tip.common_ancestor(via))
+                Some(common_ancestor(tip, via))
                     .filter(|&it| it != tip)
                     .map_or(tip, Id::nearest_unique),
             );

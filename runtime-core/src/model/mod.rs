@@ -12,12 +12,14 @@
 //!
 //! Leaving out an access only leaves nodes with more permission, so it never causes a report.
 //!
-//! Nothing here reads or writes a cache. What reads the history takes it to be up to date.
+//! Nothing here reads or writes a node's caches or the log. What reads the history takes it to be up to date.
 
 pub mod access;
+mod ancestry;
 pub mod describe;
 pub mod explicit;
 pub mod exposure;
+mod informed;
 pub mod plain;
 pub mod protectors;
 pub mod retag;

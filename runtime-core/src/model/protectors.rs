@@ -6,8 +6,11 @@ use bsan_abi::RetagInfo;
 use bsan_report::violation::Problem;
 
 use super::access::disable;
+use super::ancestry::{NEAR, common_ancestor};
 use super::describe::describe;
+use super::informed;
 use super::plain::is_plain_in;
+use crate::store::history::Informed;
 use crate::store::ranges::{contains, overlap};
 use crate::store::{Flag, Id, Mark, Nursery, State, Tree, Verdict, fault};
 
@@ -70,12 +73,13 @@ pub fn has_unique_since(tree: &Tree, node: Id) -> bool {
     newer.any(|protector| protector.is(Flag::UNIQUE))
 }
 
-/// Whether a unique protector is not above the node.
+/// False only if each unique protector is above the node.
 #[inline(never)]
-pub fn has_foreign_unique(tree: &Tree, via: Id) -> bool {
+pub fn may_have_foreign_unique(tree: &Tree, via: Id) -> bool {
     let mut ascent = Ascent(via);
-    for protector in tree.protectors() {
+    for (count, protector) in tree.protectors().enumerate() {
         match ascent.meets(protector) {
+            _ if count > 2 * NEAR => return true,
             true if protector.is(Flag::UNDER_ALL) => return false,
             false if protector.is(Flag::UNIQUE) => return true,
             _ => {}
@@ -125,11 +129,18 @@ fn read_each(
     mark: Mark,
 ) -> Range<usize> {
     let (mut window, mut ascent) = (0..tree.size(), Ascent(via));
+    let is_deep = informed::is_deep(tree);
+    let known = is_deep.then(|| informed::find(tree, via, bytes, false)).flatten();
     for protector in tree.protectors() {
+        if let Some(known) = known.as_ref().filter(|known| known.covers(protector)) {
+            window = overlap(&window, &known.bytes);
+            break;
+        }
         let is_local = ascent.meets(protector);
         if is_local && contains(&protector.range(), bytes) {
             window = overlap(&window, &protector.range());
-            if speaks_for_older(protector) {
+            // The older ones were told of the read at its birth.
+            if !protector.is(Flag::CELLS) || speaks_for_older(protector) {
                 break;
             }
         } else if is_local {
@@ -137,7 +148,9 @@ fn read_each(
         } else if protector.is(Flag::UNIQUE) {
             window = overlap(&window, &note_conflict(tree, protector, bytes, mark));
         }
-        nursery.credit -= 1;
+    }
+    if is_deep {
+        informed::record(tree, nursery, Informed { via, bytes: window.clone(), is_write: false });
     }
     window
 }
@@ -154,6 +167,7 @@ fn note_out_of_range(tree: &Tree, protector: Id, bytes: &Range<usize>) -> Range<
     if rare.out_of_range > MAX_OUT_OF_RANGE {
         0..tree.size()
     } else {
+        informed::withdraw(tree, protector, bytes);
         rare.accessed.insert(bytes.clone(), Mark::default())
     }
 }
@@ -173,6 +187,7 @@ fn note_conflict(tree: &Tree, protector: Id, bytes: &Range<usize>, mark: Mark) -
         }
     }
     tree.state().insert(State::CONFLICTED);
+    informed::withdraw(tree, protector, bytes);
     rare.conflicted.insert(bytes.clone(), mark)
 }
 
@@ -200,8 +215,12 @@ fn write_each(
     happens: bool,
 ) -> Verdict {
     let any_conflicted = tree.has(State::CONFLICTED);
+    let is_deep = happens && informed::is_deep(tree);
+    let known = is_deep.then(|| informed::find(tree, via, bytes, true)).flatten();
+    let is_known = |protector: &Id| known.as_ref().is_some_and(|known| known.covers(*protector));
+    let unknown = || tree.protectors().take_while(|protector| !is_known(protector));
     let mut ascent = Ascent(via);
-    for protector in tree.protectors() {
+    for protector in unknown() {
         if !ascent.meets(protector) {
             if holds_any(protector, bytes) {
                 return forbidden_by(tree, protector);
@@ -216,9 +235,39 @@ fn write_each(
         } else if speaks_for_older(protector) && !any_conflicted {
             break;
         }
-        nursery.credit -= 1;
+    }
+    if is_deep {
+        let limit = known.as_ref().map_or(0..tree.size(), |known| known.bytes.clone());
+        let wide =
+            idle_writes(via, limit, unknown, any_conflicted).filter(|wide| contains(wide, bytes));
+        let bytes = wide.unwrap_or(bytes.clone());
+        informed::record(tree, nursery, Informed { via, bytes, is_write: true });
     }
     Ok(())
+}
+
+/// The range of the nearest protector above a node, if no write there would matter to any.
+fn idle_writes<All: Iterator<Item = Id>>(
+    via: Id,
+    limit: Range<usize>,
+    protectors: impl Fn() -> All,
+    any_conflicted: bool,
+) -> Option<Range<usize>> {
+    let mut ascent = Ascent(via);
+    let nearest = protectors().find(|&protector| ascent.meets(protector));
+    let wide = nearest.map_or(limit.clone(), |nearest| overlap(&nearest.range(), &limit));
+    let mut ascent = Ascent(via);
+    for protector in protectors() {
+        let is_conflicted =
+            || protector.exceptions().is_some_and(|it| it.conflicted.find(&wide).is_some());
+        match ascent.meets(protector) {
+            false if holds_any(protector, &wide) => return None,
+            true if !contains(&protector.range(), &wide) || is_conflicted() => return None,
+            true if speaks_for_older(protector) && !any_conflicted => break,
+            _ => {}
+        }
+    }
+    Some(wide)
 }
 
 #[cold]
@@ -315,16 +364,24 @@ pub fn release(tree: &Tree, ended: Id, mark: Mark) -> Vec<Id> {
     let newer = tree.nodes().take_while(|&node| node.serial.get() > ended.serial.get());
     let later =
         newer.take(MAX_RELEASE_VISITS).take_while(|node| node.epoch.get() > ended.epoch.get());
-    later.filter(|&node| !is_above(ended, node)).collect()
+    // Oldest first, so that most parents are known.
+    let (mut insiders, mut outsiders) = (Vec::new(), Vec::new());
+    for node in later.collect::<Vec<_>>().into_iter().rev() {
+        let parent = node.parent.get();
+        let is_inside = insiders.contains(&parent)
+            || (!outsiders.contains(&parent) && common_ancestor(node, ended) == ended);
+        if is_inside { insiders.push(node) } else { outsiders.push(node) }
+    }
+    outsiders
 }
 
 pub fn disable_outsiders(tree: &Tree, ended: Id, outsiders: &[Id], mark: Mark) {
     let Some(history) = tree.existing_history() else { return };
     let mut visits = 0;
     _ = history.visit_newer(0..tree.size(), ended.epoch.get(), |last, bytes| {
-        for &node in
-            outsiders.iter().filter(|it| it.epoch.get() >= last.time && ended.covers(last.tip))
-        {
+        let later = || outsiders.iter().filter(|it| it.epoch.get() >= last.time);
+        let is_own = later().next().is_some() && ended.covers(last.tip);
+        for &node in later().take_while(|_| is_own) {
             for range in bytes.ranges() {
                 if node.is(Flag::CELLS) {
                     let plain = node.cells().plain_parts(node.range(), range);

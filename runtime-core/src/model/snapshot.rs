@@ -9,7 +9,6 @@ use super::describe::describe;
 use super::explicit::table;
 use super::plain::is_plain_in;
 use crate::store::history::LastWrite;
-use crate::store::node::Valid;
 use crate::store::permission::Level;
 use crate::store::{Flag, History, Id, State, Tree};
 
@@ -118,7 +117,7 @@ fn edges(tree: &Tree, node: Id, bytes: &Range<usize>) -> Vec<usize> {
         edges.extend(rare.disabled.ranges().chain(rare.conflicted.ranges()).map(|it| it.start));
     }
     if let Some(history) = tree.existing_history() {
-        _ = history.update(bytes.clone(), Valid::default(), |_, these| {
+        _ = history.update(bytes.clone(), |_, these| {
             edges.extend(these.ranges().map(|range| range.start));
             Ok(None)
         });
@@ -132,7 +131,7 @@ fn edges(tree: &Tree, node: Id, bytes: &Range<usize>) -> Vec<usize> {
 
 pub fn last_write(tree: &Tree, offset: usize) -> Option<LastWrite> {
     let mut found = None;
-    _ = tree.existing_history()?.update(offset..offset + 1, Valid::default(), |last, _| {
+    _ = tree.existing_history()?.update(offset..offset + 1, |last, _| {
         found = Some(*last);
         Ok(None)
     });

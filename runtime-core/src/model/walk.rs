@@ -1,8 +1,11 @@
 //! Holds a node's path against the last write to some bytes.
 
+use std::cmp::{max_by_key, min_by_key};
+
+use super::ancestry::{self, NEAR};
 use super::plain::is_plain_at;
 use crate::store::history::{Bytes, LastWrite};
-use crate::store::{Flag, Id, Mark, Verdict};
+use crate::store::{Flag, Id, Mark, State, Verdict};
 
 /// Where a node's path meets the last writer's.
 pub struct Meeting {
@@ -45,6 +48,7 @@ pub fn meet(
 ) -> Result<Meeting, (Id, Mark)> {
     let (mut ours, mut theirs) = (via, last.writer);
     let mut meeting = Meeting { node: via, is_general: true, unique_protector: Id::NONE };
+    let mut steps = 0;
     while ours != theirs {
         *visits += 1;
         if ours.serial.get() > theirs.serial.get() {
@@ -61,19 +65,35 @@ pub fn meet(
             }
             theirs = theirs.parent.get();
         }
+        steps += 1;
+        if steps == NEAR {
+            (ours, theirs) = leap(via, last, ours, theirs);
+        }
     }
     meeting.node = ours;
     Ok(meeting)
 }
 
-/// Where the paths meet, if that is near and the node is Disabled at none of the bytes.
+/// Moves a walk past the nodes that have no say: ours if all were born since the write, and the
+/// writer's below the tip.
+#[inline(never)]
+fn leap(via: Id, last: &LastWrite, ours: Id, theirs: Id) -> (Id, Id) {
+    let branch = ancestry::branch(last.writer, via);
+    let meeting = branch.map_or(via, |branch| branch.parent.get());
+    let are_young = branch.is_some_and(|branch| branch.epoch.get() >= last.time)
+        && !via.root().has_state(State::HAS_DISABLED);
+    let serial = |node: &Id| node.serial.get();
+    let stop = max_by_key(meeting, last.tip, serial);
+    (if are_young { meeting } else { ours }, min_by_key(theirs, stop, serial))
+}
+
+/// Where the paths meet, if that is within the `steps` that are left and the node is Disabled at none of the bytes.
 #[inline(always)]
-pub fn meet_nearby(via: Id, last: &LastWrite, bytes: &Bytes, steps: usize) -> Option<Id> {
+pub fn meet_nearby(via: Id, last: &LastWrite, bytes: &Bytes, steps: &mut usize) -> Option<Id> {
     let (mut ours, mut theirs) = (via, last.writer);
-    for _ in 0..steps {
-        if ours == theirs {
-            return Some(ours);
-        } else if ours.serial.get() <= theirs.serial.get() {
+    while ours != theirs {
+        *steps = steps.checked_sub(1)?;
+        if ours.serial.get() <= theirs.serial.get() {
             theirs = theirs.parent.get();
         } else if (ours.is(Flag::EXCEPTIONS) || ours.epoch.get() < last.time)
             && disabled_by(ours, last, bytes).is_some()
@@ -83,7 +103,7 @@ pub fn meet_nearby(via: Id, last: &LastWrite, bytes: &Bytes, steps: usize) -> Op
             ours = ours.parent.get();
         }
     }
-    None
+    Some(ours)
 }
 
 /// The commonest case in which a write needs no walk: the last writer is still Unique, and is the node

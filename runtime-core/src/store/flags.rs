@@ -79,6 +79,12 @@ bitflags::bitflags! {
     }
 }
 
+impl Flag {
+    /// Taken out of its tree, for its nursery to reuse. A node with no flags may be one that another
+    /// thread is in the middle of freeing.
+    pub const SWEPT: Flag = Flag::YOUNG;
+}
+
 impl State {
     /// With any of these, some pointer that is not known may have been exposed.
     pub const UNCHECKED_WILDCARDS: State = State::LOOSE.union(State::ESCAPED).union(State::SILENT);

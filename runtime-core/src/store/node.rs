@@ -32,6 +32,12 @@ impl Id {
         Id(tag.0 as u32)
     }
 
+    /// None if the tag's node has been collected.
+    #[inline(always)]
+    pub fn live(tag: Provenance) -> Option<Id> {
+        Some(Id::of(tag)).filter(|node| node.tag() == tag && node.is(Flag::USED))
+    }
+
     #[inline(always)]
     pub fn prefetch(self) {
         let start = Provenance(self.0.into()).header();
@@ -76,18 +82,6 @@ impl Id {
             node = node.parent.get();
         }
         node == self
-    }
-
-    /// The lowest node that covers both.
-    #[inline(always)]
-    pub fn common_ancestor(mut self, mut other: Id) -> Id {
-        while self != other {
-            match self.serial.get() > other.serial.get() {
-                true => self = self.parent.get(),
-                false => other = other.parent.get(),
-            }
-        }
-        self
     }
 }
 

@@ -12,10 +12,10 @@ mod states;
 use std::ops::{ControlFlow, Range};
 
 pub use log::{Log, Logged};
-pub use rare::{Exposure, LockFreeProtector, Rare};
+pub use rare::{Exposure, Informed, LockFreeProtector, Rare};
 use search::Search;
 use span::{At, Body, FAN_SHIFT, LEAF_SHIFT, Span};
-pub use span::{FAN, LEAF};
+pub use span::{FAN, LEAF, Reader};
 pub use states::{Bytes, Entries, LastWrite};
 
 use super::node::{Id, Valid};
@@ -139,19 +139,31 @@ impl History {
                 unreachable!("it was tested")
             };
             at.shift -= FAN_SHIFT;
-            span = &mut children[(bytes.start >> at.shift) % FAN];
+            span = &mut children.spans[(bytes.start >> at.shift) % FAN];
         }
         at.base = bytes.start >> at.shift << at.shift;
         (span, at)
     }
 
-    /// Shows `visit` the states of some bytes, leaving out whole spans that `valid` vouches for. It
-    /// may answer with a new state for those bytes, of the same time. Returns the entries visited.
+    /// Shows `visit` the states of some bytes. It may answer with a new state for those bytes, of the
+    /// same time. Returns the entries visited.
     #[inline(always)]
     pub fn update(
         &mut self,
         bytes: Range<usize>,
+        visit: impl FnMut(&LastWrite, Bytes) -> Verdict<Option<LastWrite>>,
+    ) -> Verdict<usize> {
+        self.read(bytes, Valid::default(), Reader::NONE, visit)
+    }
+
+    /// Like [`Self::update`], but leaves out whole spans that `valid` vouches for, or that are as the
+    /// reader left them.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        bytes: Range<usize>,
         valid: Valid,
+        reader: Reader,
         mut visit: impl FnMut(&LastWrite, Bytes) -> Verdict<Option<LastWrite>>,
     ) -> Verdict<usize> {
         if bytes.is_empty() {
@@ -163,7 +175,7 @@ impl History {
         } else if at.is_leaf() {
             span.update_leaf(at, &bytes, &mut visit)
         } else {
-            span.update(at, &bytes, valid, &mut visit)
+            span.update(at, &bytes, valid, reader, &mut visit)
         }
     }
 

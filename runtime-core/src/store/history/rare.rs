@@ -1,12 +1,12 @@
 //! What few allocations need.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bsan_abi::Provenance;
 
-use crate::store::flags::Flag;
 use crate::store::node::Id;
 use crate::store::table::Table;
 
@@ -14,6 +14,22 @@ use crate::store::table::Table;
 pub struct Rare {
     pub exposure: Exposure,
     pub lock_free_protectors: Vec<Arc<LockFreeProtector>>,
+    /// A sweep empties it, since that frees and renumbers nodes.
+    pub informed: Vec<Informed>,
+}
+
+/// Such an access through the node would pass and change nothing, in the protectors that are no newer.
+pub struct Informed {
+    pub via: Id,
+    pub bytes: Range<usize>,
+    pub is_write: bool,
+}
+
+impl Informed {
+    #[inline(always)]
+    pub fn covers(&self, protector: Id) -> bool {
+        protector.serial.get() <= self.via.serial.get()
+    }
 }
 
 #[derive(Default)]
@@ -42,6 +58,6 @@ impl LockFreeProtector {
     /// None if it has been collected.
     #[inline(always)]
     pub fn node(&self) -> Option<Id> {
-        Some(Id::of(self.tag)).filter(|node| node.tag() == self.tag && node.is(Flag::USED))
+        Id::live(self.tag)
     }
 }

@@ -80,6 +80,7 @@ impl<F: FnMut(&LastWrite, Bytes) -> bool> Search<F> {
                 }
             }
             Body::Children(Some(children)) => {
+                let children = &children.spans;
                 // Nearest first, since whatever is loud there spares the search beyond it.
                 let nearest =
                     at.indices(&(self.core.start.clamp(bytes.start, bytes.end - 1)..bytes.end));

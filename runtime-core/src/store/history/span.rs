@@ -2,6 +2,8 @@
 
 use std::ops::{ControlFlow, Range};
 
+use bsan_abi::Provenance;
+
 use super::states::{Bytes, Entries, LastWrite};
 use crate::store::node::Valid;
 use crate::store::ranges::overlap;
@@ -24,7 +26,26 @@ pub enum Body {
     /// A leaf, or a larger span with one state. The parts of a span that was split share them.
     Entries(Entries),
     /// None if nothing here has been written. A variant for that would make each span larger.
-    Children(Option<Box<[Span; FAN]>>),
+    Children(Option<Box<Children>>),
+}
+
+#[derive(Clone)]
+pub struct Children {
+    pub spans: [Span; FAN],
+    /// The last to read them all. A node's one valid range cannot hold several arrays.
+    reader: Reader,
+}
+
+/// A node whose read has passed and had its effect on all the states that are as old as `time`.
+#[derive(Clone, Copy)]
+pub struct Reader {
+    pub tag: Provenance,
+    pub time: u64,
+}
+
+impl Reader {
+    /// For a visit that is not a read.
+    pub const NONE: Reader = Reader { tag: Provenance::NONE, time: 0 };
 }
 
 impl Default for Body {
@@ -87,14 +108,16 @@ impl Span {
         let Body::Children(Some(children)) = &mut self.body else {
             unreachable!("it was just split")
         };
-        children
+        &mut children.spans
     }
 
     #[inline(never)]
     fn make_children(&mut self) {
-        let mut children = Box::<[Span; FAN]>::default();
+        let mut children = Box::new(Children { spans: Default::default(), reader: Reader::NONE });
         if let Body::Entries(whole) = &self.body {
-            children.fill_with(|| Span { latest: self.latest, body: Body::Entries(whole.clone()) });
+            children
+                .spans
+                .fill_with(|| Span { latest: self.latest, body: Body::Entries(whole.clone()) });
         }
         self.body = Body::Children(Some(children));
     }
@@ -141,7 +164,8 @@ impl Span {
         &mut self,
         at: At,
         bytes: &Range<usize>,
-        valid: Valid,
+        mut valid: Valid,
+        reader: Reader,
         visit: &mut impl FnMut(&LastWrite, Bytes) -> Verdict<Option<LastWrite>>,
     ) -> Verdict<usize> {
         match &mut self.body {
@@ -154,6 +178,11 @@ impl Span {
                 Ok(1)
             }
             Body::Children(Some(children)) => {
+                let Children { spans: children, reader: last } = &mut **children;
+                if last.tag == reader.tag && last.time > valid.time_for(bytes) {
+                    valid =
+                        Valid { start: bytes.start as u32, end: bytes.end as u32, time: last.time };
+                }
                 let (mut visits, known) = (1, valid.time_for(bytes));
                 for index in at.indices(bytes) {
                     if children[index % FAN].latest <= known {
@@ -164,9 +193,12 @@ impl Span {
                     if !child.is_known(&bytes, valid) {
                         visits += match at.is_leaf() {
                             true => child.update_leaf(at, &bytes, visit)?,
-                            false => child.update(at, &bytes, valid, visit)?,
+                            false => child.update(at, &bytes, valid, reader, visit)?,
                         };
                     }
+                }
+                if reader.time > known && *bytes == at.range() {
+                    *last = reader;
                 }
                 Ok(visits)
             }
@@ -220,6 +252,7 @@ impl Span {
                 visits
             }
             Body::Children(Some(children)) => {
+                let children = &mut children.spans;
                 let visits: usize = children.iter_mut().map(|child| child.rewrite(time, map)).sum();
                 self.latest = children.iter().map(|child| child.latest).max().unwrap_or(0);
                 let only = |span: &Span| match &span.body {
@@ -250,7 +283,7 @@ impl Span {
             return self.visit_own(at, time, visit);
         };
         for index in at.indices(&overlap(bytes, &at.range())) {
-            let (child, at) = (&children[index % FAN], at.child(index));
+            let (child, at) = (&children.spans[index % FAN], at.child(index));
             match at.is_leaf() {
                 _ if child.latest <= time => {}
                 true => child.visit_own(at, time, visit)?,

@@ -1,0 +1,55 @@
+//! Spares an access the protectors that know of it already. A recursion that passes on two references
+//! into one allocation has a foreign protector for each level.
+
+use std::ops::Range;
+
+use super::ancestry::{NEAR, nearby_ancestor};
+use crate::store::history::Informed;
+use crate::store::ranges::contains;
+use crate::store::{Id, Nursery, Tree};
+
+const MAX_RECORDS: usize = 16;
+
+/// Whether there are enough protectors for a record to be worth it.
+#[inline(always)]
+pub fn is_deep(tree: &Tree) -> bool {
+    tree.protectors().nth(NEAR).is_some()
+}
+
+/// The most that the records say about an access. The result's node is at or above `via`.
+#[inline(never)]
+pub fn find(tree: &Tree, via: Id, bytes: &Range<usize>, is_write: bool) -> Option<Informed> {
+    let records = tree.existing_history()?.rare.as_ref()?.informed.iter();
+    let alike = records.filter(|it| it.is_write == is_write && contains(&it.bytes, bytes));
+    let shared = alike.filter_map(|it| Some((nearby_ancestor(it.via, via)?, it.bytes.clone())));
+    let (via, bytes) = shared.max_by_key(|(via, bytes)| (via.serial.get(), bytes.len()))?;
+    Some(Informed { via, bytes, is_write })
+}
+
+#[inline(never)]
+pub fn record(tree: &Tree, nursery: &mut Nursery, new: Informed) {
+    let records = &mut tree.history(nursery).rare.get_or_insert_default().informed;
+    let is_outdone = |old: &Informed| {
+        old.is_write == new.is_write
+            && contains(&new.bytes, &old.bytes)
+            && nearby_ancestor(old.via, new.via).is_some()
+    };
+    match records.iter().position(is_outdone) {
+        Some(index) => _ = records.remove(index),
+        None if records.len() == MAX_RECORDS => _ = records.remove(0),
+        None => {}
+    }
+    records.push(new);
+}
+
+/// Follows a change that may make a protector forbid a write of the bytes.
+pub fn withdraw(tree: &Tree, protector: Id, bytes: &Range<usize>) {
+    let rare = tree.existing_history().and_then(|history| history.rare.as_mut());
+    for record in rare.into_iter().flat_map(|rare| &mut rare.informed) {
+        if record.is_write && record.bytes.start < bytes.end && bytes.start < record.bytes.end {
+            while record.covers(protector) {
+                record.via = record.via.parent.get();
+            }
+        }
+    }
+}
