@@ -11,6 +11,7 @@ use std::path::Path;
 
 /// The root file of each crate that is held to this.
 const CRATES: &[&str] = &[
+    "abi/src/lib.rs",
     "annotations/src/lib.rs",
     "bench/applications/src/main.rs",
     "bench/shapes/src/main.rs",
@@ -26,6 +27,7 @@ const CRATES: &[&str] = &[
     "rustc-flags/src/main.rs",
     "tests/generator/src/lib.rs",
     "tests/generator/src/main.rs",
+    "tests/src/lib.rs",
     "tests/textbook/src/lib.rs",
     "xtask/src/main.rs",
 ];
