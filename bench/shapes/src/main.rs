@@ -25,6 +25,8 @@ const SHAPES: &[(&str, Shape, usize)] = &[
     ("strided-reborrow", slices::strided_reborrow, 1_000_000),
     ("alternating", slices::alternating, 4_000_000),
     ("large-fields", slices::large_fields, 100_000),
+    ("struct-fields", slices::struct_fields, 10_000_000),
+    ("scattered-reads", slices::scattered_reads, 4_000_000),
     ("cursor", chains::cursor, 2_000_000),
     ("cursor-shared", chains::cursor_shared, 2_000_000),
     ("cursor-in-place", chains::cursor_in_place, 2_000_000),

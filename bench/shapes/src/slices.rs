@@ -83,3 +83,31 @@ pub fn large_fields(n: usize) -> u64 {
     }
     tables.0.iter().chain(&tables.1).map(|&it| u64::from(it)).sum()
 }
+
+/// Fields with others between them are written in turn.
+pub fn struct_fields(n: usize) -> u64 {
+    let mut fields = [1; 5];
+    let fields = black_box(&mut fields);
+    for index in 0..n as u64 {
+        fields[0] ^= index;
+        fields[2] += fields[1];
+        fields[4] ^= fields[3];
+        black_box(());
+    }
+    fields.iter().sum()
+}
+
+/// A raw pointer reads here and there what many references have written.
+pub fn scattered_reads(n: usize) -> u64 {
+    const LENGTH: usize = 4096;
+    let mut values = vec![0; LENGTH];
+    let start = black_box(values.as_mut_ptr());
+    for index in 0..LENGTH {
+        // SAFETY: it is in bounds, and no other reference is live.
+        *black_box(unsafe { &mut *start.add(index) }) += 1;
+    }
+    // SAFETY: it is in bounds, and nothing is written from here on.
+    let first = black_box(unsafe { &*start });
+    // SAFETY: likewise.
+    (0..n).map(|index| unsafe { *start.add(index * 7919 % LENGTH) }).sum::<u64>() + *first
+}

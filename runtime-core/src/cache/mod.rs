@@ -2,7 +2,7 @@
 //!
 //! | Shortcut | Says |
 //! |---|---|
-//! | [`ranges`] | An access through this node would pass and change nothing. Checked code reads these |
+//! | [`ranges`], [`more_writes`] | An access through this node would pass and change nothing. Checked code reads these |
 //! | [`log`] | An access through this node would pass, so its effect can wait |
 //! | [`shared`], [`memo`] | A thread may repeat what it did to a shared object, without the lock |
 //! | [`lock_free`] | A call protects such an object, without the lock |
@@ -12,6 +12,7 @@
 pub mod lock_free;
 pub mod log;
 pub mod memo;
+pub mod more_writes;
 pub mod ranges;
 pub mod replay;
 pub mod shared;

@@ -4,23 +4,14 @@
 //! Each was put there by a call of its own, which pays for taking it off again.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 
+use super::more_writes;
 use crate::model::plain::is_plain_in;
-use crate::store::history::LEAF;
-use crate::store::ranges::{bits, contains};
+use crate::store::ranges::contains;
 use crate::store::{Flag, Id, State, Tree};
 
 /// A write leaves this many nodes, besides the root and its own, with what it did not touch.
 const SPARED_BY_WRITE: usize = 3;
-
-/// Whether a write would pass and change nothing, although the node's range does not hold the bytes.
-/// Like inline code, this needs no lock.
-#[inline(always)]
-pub fn has_written(node: Id, address: usize, size: usize) -> bool {
-    let first = address.wrapping_sub(node.writes.get().start / LEAF * LEAF);
-    first < LEAF && (node.more_writes.load(Relaxed) >> first).trailing_ones() as usize >= size
-}
 
 #[inline(always)]
 pub fn list(tree: &Tree, node: Id) {
@@ -58,14 +49,7 @@ pub fn add_writes(tree: &Tree, node: Id, bytes: &Range<usize>) {
     let (new, old) = (tree.addresses(bytes), node.writes.get());
     let touches = old.start <= new.end && new.start <= old.end;
     let all = if touches { old.start.min(new.start)..old.end.max(new.end) } else { new.clone() };
-    let is_in_line = |address: usize| address ^ all.start < LEAF;
-    let earlier = if is_in_line(old.start) { node.more_writes.load(Relaxed) } else { 0 };
-    let added = if is_in_line(new.start) {
-        bits(new.start, (new.end - 1).min(new.start | (LEAF - 1)))
-    } else {
-        0
-    };
-    node.more_writes.store(earlier | added, Relaxed);
+    more_writes::add(node, all.start, &new);
     node.writes.set(all);
     let reads = node.reads.get();
     let is_apart = reads.start > new.end || new.start > reads.end;
@@ -142,14 +126,10 @@ pub(super) fn clear_writes(tree: &Tree) {
 /// Returns whether any are left.
 #[inline(always)]
 fn exclude_writes(node: Id, hole: &Range<usize>) -> bool {
-    let Range { start, end } = node.writes.get();
-    if start >= end {
+    if node.writes.get().is_empty() {
         return false;
     }
-    // The mask is of the line where the range starts, so it goes too if a hole may move the start.
-    if hole.start < end.max(start + LEAF) && start < hole.end + LEAF {
-        node.more_writes.store(0, Relaxed);
-    }
+    more_writes::exclude(node, hole);
     node.writes.exclude(hole)
 }
 

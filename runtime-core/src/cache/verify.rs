@@ -1,14 +1,13 @@
 //! Holds what the shortcuts claim against the model, for the option `verify_caches`.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 
 use bsan_report::details::Permit;
 
-use super::{ranges, replay};
+use super::{more_writes, ranges, replay};
 use crate::model::plain::is_plain_in;
 use crate::model::{access, protectors, snapshot};
-use crate::store::history::{Bytes, LEAF, Reader};
+use crate::store::history::{Bytes, Reader};
 use crate::store::node::{Record, Valid};
 use crate::store::ranges::overlap;
 use crate::store::{Flag, Id, Nursery, State, Tree};
@@ -82,8 +81,8 @@ fn on_copy<T>(tree: &Tree, search: impl FnOnce() -> Option<T>) -> Option<T> {
 
 fn writable(tree: &Tree, node: Id) -> impl Iterator<Item = Range<usize>> {
     let writes = Some(node.writes.get()).filter(|writes| !writes.is_empty());
-    let mask = node.more_writes.load(Relaxed);
-    let more = writes.clone().map(|it| Bytes::Mask { base: it.start / LEAF * LEAF, mask });
+    let (mask, base) = more_writes::get(node);
+    let more = writes.clone().map(|_| Bytes::Mask { base, mask });
     let all = writes.into_iter().chain(more.into_iter().flat_map(|more| more.ranges()));
     all.map(|addresses| addresses.start - tree.start()..addresses.end - tree.start())
 }

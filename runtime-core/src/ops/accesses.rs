@@ -11,7 +11,7 @@ use super::local::Local;
 use super::poison;
 use crate::allocations::watch;
 use crate::borrows::{self, wildcards};
-use crate::cache::{ranges, shared, verify};
+use crate::cache::{more_writes, shared, verify};
 use crate::store::permission::Access;
 use crate::store::{Id, Mark, Nursery, State, Tree, Verdict};
 use crate::sys::lock::is_single_threaded;
@@ -190,7 +190,7 @@ extern "C" fn __bsan_read(address: usize, size: usize, pointer: Provenance, site
 #[unsafe(no_mangle)]
 extern "C" fn __bsan_write(address: usize, size: usize, pointer: Provenance, site: *const Site) {
     let node = Id::of(pointer);
-    if !(ranges::has_written(node, address, size) && node.tag() == pointer) {
+    if !(more_writes::holds(node, address, size) && node.tag() == pointer) {
         access::<true>(address, size, pointer, site);
     }
 }

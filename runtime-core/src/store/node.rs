@@ -115,8 +115,7 @@ pub struct Node {
     pub made: Cell<Place>,
     /// The allocation's clock at the node's birth. For a root, the clock itself.
     pub epoch: Cell<u64>,
-    /// More bytes that it may write with no effect, among the aligned 64 where [`Self::writes`] starts. A
-    /// struct's fields are written in turn, and one range would hold only one of them.
+    /// More bytes that it may write with no effect, near where [`Self::writes`] starts.
     pub more_writes: AtomicU64,
     tail: Tail,
 }
