@@ -10,7 +10,7 @@ use super::access::{read, read_without_caching};
 use super::lifetime::settle;
 use crate::cache::{self, Change, ranges, replay, shared};
 use crate::model::retag::{NewReference, add_child, adds_nothing, is_as_strict_as};
-use crate::model::{explicit, protectors};
+use crate::model::{explicit, protectors, release};
 use crate::store::history::LockFreeProtector;
 use crate::store::ranges::overlap;
 use crate::store::{Flag, Id, Mark, Nursery, State, Tree, Verdict};
@@ -113,10 +113,10 @@ pub(super) fn bear(
 
 #[inline(always)]
 pub fn release(tree: &Tree, nursery: &mut Nursery, ended: Id, place: impl FnOnce() -> Place) {
-    if !protectors::ends_alone(tree, ended) || tree.has(State::EXPLICIT) {
+    if !release::ends_alone(tree, ended) || tree.has(State::EXPLICIT) {
         return release_among_others(tree, nursery, ended, Mark::new(Action::Release, place()));
     }
-    protectors::pop(tree, ended);
+    release::pop(tree, ended);
 }
 
 #[inline(never)]
@@ -125,10 +125,10 @@ fn release_among_others(tree: &Tree, nursery: &mut Nursery, ended: Id, mark: Mar
         explicit::release(tree, nursery, ended, mark);
         cache::invalidate(tree, Change::Everything);
     }
-    let outsiders = protectors::release(tree, ended, mark);
+    let outsiders = release::release(tree, ended, mark);
     if !outsiders.is_empty() {
         replay::flush(tree);
-        protectors::disable_outsiders(tree, ended, &outsiders, mark);
+        release::disable_outsiders(tree, ended, &outsiders, mark);
         cache::invalidate(tree, Change::Bypassed(ended));
     }
 }

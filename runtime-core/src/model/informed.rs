@@ -6,9 +6,9 @@ use std::ops::Range;
 use super::ancestry::{NEAR, nearby_ancestor};
 use crate::store::history::Informed;
 use crate::store::ranges::contains;
-use crate::store::{Id, Nursery, Tree};
+use crate::store::{Flag, Id, Nursery, Tree};
 
-const MAX_RECORDS: usize = 16;
+const MAX_RECORDS: usize = 64;
 
 /// Whether there are enough protectors for a record to be worth it.
 #[inline(always)]
@@ -16,14 +16,20 @@ pub fn is_deep(tree: &Tree) -> bool {
     tree.protectors().nth(NEAR).is_some()
 }
 
-/// The most that the records say about an access. The result's node is at or above `via`.
+/// The most that the records say about an access.
 #[inline(never)]
 pub fn find(tree: &Tree, via: Id, bytes: &Range<usize>, is_write: bool) -> Option<Informed> {
     let records = tree.existing_history()?.rare.as_ref()?.informed.iter();
     let alike = records.filter(|it| it.is_write == is_write && contains(&it.bytes, bytes));
-    let shared = alike.filter_map(|it| Some((nearby_ancestor(it.via, via)?, it.bytes.clone())));
-    let (via, bytes) = shared.max_by_key(|(via, bytes)| (via.serial.get(), bytes.len()))?;
-    Some(Informed { via, bytes, is_write })
+    let adapted = alike.filter_map(|it| {
+        let shared = nearby_ancestor(it.via, via)?;
+        let apart = [it.via, via].map(|end| end.path().take_while(move |&node| node != shared));
+        // These are above only one of the two nodes.
+        let unlike = apart.into_iter().flatten().filter(|node| node.is(Flag::PROTECTED));
+        let horizon = unlike.map(|node| node.serial.get() - 1).fold(it.horizon, u32::min);
+        Some(Informed { via, horizon, bytes: it.bytes.clone(), is_write })
+    });
+    adapted.max_by_key(|it| (it.horizon, it.bytes.len()))
 }
 
 #[inline(never)]
@@ -47,9 +53,7 @@ pub fn withdraw(tree: &Tree, protector: Id, bytes: &Range<usize>) {
     let rare = tree.existing_history().and_then(|history| history.rare.as_mut());
     for record in rare.into_iter().flat_map(|rare| &mut rare.informed) {
         if record.is_write && record.bytes.start < bytes.end && bytes.start < record.bytes.end {
-            while record.covers(protector) {
-                record.via = record.via.parent.get();
-            }
+            record.horizon = record.horizon.min(protector.serial.get() - 1);
         }
     }
 }

@@ -22,6 +22,7 @@ pub mod exposure;
 mod informed;
 pub mod plain;
 pub mod protectors;
+pub mod release;
 pub mod retag;
 pub mod snapshot;
 mod walk;

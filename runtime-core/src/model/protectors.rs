@@ -1,12 +1,12 @@
 //! The references that running calls hold. They are the only foreign nodes that an access visits.
 
-use std::ops::{ControlFlow, Range};
+use std::cmp::Reverse;
+use std::ops::Range;
 
 use bsan_abi::RetagInfo;
 use bsan_report::violation::Problem;
 
-use super::access::disable;
-use super::ancestry::{NEAR, common_ancestor};
+use super::ancestry::NEAR;
 use super::describe::describe;
 use super::informed;
 use super::plain::is_plain_in;
@@ -17,8 +17,6 @@ use crate::store::{Flag, Id, Mark, Nursery, State, Tree, Verdict, fault};
 /// A protector records this many accesses outside its own range. Each costs a call into the core,
 /// and a loop over a neighbouring slice would otherwise pay that for every element.
 const MAX_OUT_OF_RANGE: u32 = 48;
-/// The end of a protector looks at this many newer nodes and last writes for ones that it disables.
-const MAX_RELEASE_VISITS: usize = 64;
 
 /// A node's path, which is walked only once for all the protectors.
 struct Ascent(Id);
@@ -39,7 +37,7 @@ impl Ascent {
 
 /// Whether a live protector is `node` or lies above it.
 #[inline(always)]
-fn is_above(protector: Id, node: Id) -> bool {
+pub(super) fn is_above(protector: Id, node: Id) -> bool {
     protector == node || Ascent(node).meets(protector)
 }
 
@@ -150,7 +148,11 @@ fn read_each(
         }
     }
     if is_deep {
-        informed::record(tree, nursery, Informed { via, bytes: window.clone(), is_write: false });
+        informed::record(
+            tree,
+            nursery,
+            Informed { via, horizon: horizon(tree), bytes: window.clone(), is_write: false },
+        );
     }
     window
 }
@@ -174,7 +176,12 @@ fn note_out_of_range(tree: &Tree, protector: Id, bytes: &Range<usize>) -> Range<
 
 /// Returns a range around the bytes in which nothing more needs recording.
 #[inline(never)]
-fn note_conflict(tree: &Tree, protector: Id, bytes: &Range<usize>, mark: Mark) -> Range<usize> {
+pub(super) fn note_conflict(
+    tree: &Tree,
+    protector: Id,
+    bytes: &Range<usize>,
+    mark: Mark,
+) -> Range<usize> {
     let (rare, own) = (protector.make_exceptions(), protector.range());
     if overlap(&own, bytes).is_empty() {
         rare.out_of_range = rare.out_of_range.saturating_add(1);
@@ -217,10 +224,8 @@ fn write_each(
     let any_conflicted = tree.has(State::CONFLICTED);
     let is_deep = happens && informed::is_deep(tree);
     let known = is_deep.then(|| informed::find(tree, via, bytes, true)).flatten();
-    let is_known = |protector: &Id| known.as_ref().is_some_and(|known| known.covers(*protector));
-    let unknown = || tree.protectors().take_while(|protector| !is_known(protector));
     let mut ascent = Ascent(via);
-    for protector in unknown() {
+    for protector in tree.protectors().take_while(|&it| is_unknown(&known, it)) {
         if !ascent.meets(protector) {
             if holds_any(protector, bytes) {
                 return forbidden_by(tree, protector);
@@ -237,37 +242,53 @@ fn write_each(
         }
     }
     if is_deep {
-        let limit = known.as_ref().map_or(0..tree.size(), |known| known.bytes.clone());
-        let wide =
-            idle_writes(via, limit, unknown, any_conflicted).filter(|wide| contains(wide, bytes));
-        let bytes = wide.unwrap_or(bytes.clone());
-        informed::record(tree, nursery, Informed { via, bytes, is_write: true });
+        let exact = Informed { via, horizon: horizon(tree), bytes: bytes.clone(), is_write: true };
+        informed::record(tree, nursery, widened_write(tree, &exact, &known).unwrap_or(exact));
     }
     Ok(())
 }
 
-/// The range of the nearest protector above a node, if no write there would matter to any.
-fn idle_writes<All: Iterator<Item = Id>>(
-    via: Id,
-    limit: Range<usize>,
-    protectors: impl Fn() -> All,
-    any_conflicted: bool,
-) -> Option<Range<usize>> {
+fn horizon(tree: &Tree) -> u32 {
+    tree.newest_protector().map_or(0, |newest| newest.serial.get())
+}
+
+fn is_unknown(known: &Option<Informed>, protector: Id) -> bool {
+    known.as_ref().is_none_or(|known| !known.covers(protector))
+}
+
+/// A record of the bytes around a write where another would matter to no protector. It leaves out the
+/// innermost calls if they are given less, as a helper is for one element.
+fn widened_write(tree: &Tree, write: &Informed, known: &Option<Informed>) -> Option<Informed> {
+    const HELPERS: usize = 3;
+    let nearest = write.via.path().take(NEAR).filter(|node| node.is(Flag::PROTECTED));
+    let widest = nearest.take(HELPERS).min_by_key(|node| Reverse(node.range().len()));
+    let is_helped = |widest: &Id| widest.range().len() > write.via.range().len();
+    let (via, horizon) = match widest.filter(is_helped) {
+        Some(widest) => (widest, widest.serial.get()),
+        None => (write.via, write.horizon),
+    };
+    let mut wide = known.as_ref().map_or(0..tree.size(), |known| known.bytes.clone());
+    let older = tree.protectors().skip_while(|protector| protector.serial.get() > horizon);
     let mut ascent = Ascent(via);
-    let nearest = protectors().find(|&protector| ascent.meets(protector));
-    let wide = nearest.map_or(limit.clone(), |nearest| overlap(&nearest.range(), &limit));
-    let mut ascent = Ascent(via);
-    for protector in protectors() {
+    for protector in older.take_while(|&it| is_unknown(known, it)) {
+        let (own, is_local) = (protector.range(), ascent.meets(protector));
+        wide = match is_local {
+            true => overlap(&wide, &own),
+            false if own.end <= write.bytes.start => wide.start.max(own.end)..wide.end,
+            false if own.start >= write.bytes.end => wide.start..wide.end.min(own.start),
+            false => wide,
+        };
         let is_conflicted =
             || protector.exceptions().is_some_and(|it| it.conflicted.find(&wide).is_some());
-        match ascent.meets(protector) {
-            false if holds_any(protector, &wide) => return None,
-            true if !contains(&protector.range(), &wide) || is_conflicted() => return None,
-            true if speaks_for_older(protector) && !any_conflicted => break,
-            _ => {}
+        let forbids = if is_local { is_conflicted() } else { holds_any(protector, &wide) };
+        if forbids || !contains(&wide, &write.bytes) {
+            return None;
+        }
+        if is_local && speaks_for_older(protector) && !tree.has(State::CONFLICTED) {
+            break;
         }
     }
-    Some(wide)
+    Some(Informed { via, horizon, bytes: wide, is_write: true })
 }
 
 #[cold]
@@ -304,94 +325,4 @@ pub fn check_free(tree: &Tree, via: Id) -> Verdict {
         Some(protector) => fault(Problem::FreeProtected { protector: describe(tree, protector) }),
         None => Ok(()),
     }
-}
-
-/// Whether the end of a protector can affect no other node.
-#[inline(always)]
-pub fn ends_alone(tree: &Tree, ended: Id) -> bool {
-    tree.newest_protector() == Some(ended) && !ended.is(Flag::FOREIGN_BIRTHS | Flag::EXCEPTIONS)
-}
-
-/// For a protector that [ends alone](ends_alone).
-#[inline(always)]
-pub fn pop(tree: &Tree, ended: Id) {
-    let older = ended.reference().older_protector.get();
-    tree.root.allocation().newest_protector.set(older);
-    ended.flags.remove(Flag::PROTECTED);
-    if older == Id::NONE && tree.has(State::CONFLICTED) {
-        tree.state().remove(State::CONFLICTED);
-    }
-}
-
-/// Ends any protector. That repeats its accesses, for the nodes that were born beside it meanwhile:
-/// its reads here, and its writes in [`disable_outsiders`] for the nodes that are returned.
-pub fn release(tree: &Tree, ended: Id, mark: Mark) -> Vec<Id> {
-    let is_live = !tree.has(State::DEAD | State::SILENT | State::EXPLICIT);
-    let older = ended.reference().older_protector.get();
-    let mut has_foreign_births = ended.is(Flag::FOREIGN_BIRTHS);
-    for newer in tree.protectors().take_while(|&protector| protector != ended) {
-        has_foreign_births |= newer.is(Flag::FOREIGN_BIRTHS);
-        if is_live && newer.is(Flag::UNIQUE) && !is_above(ended, newer) {
-            let own = ended.cells().plain_parts(ended.range(), ended.range());
-            let mut accessed: Vec<_> =
-                if ended.is(Flag::CELLS) { own.collect() } else { vec![ended.range()] };
-            accessed.extend(ended.exceptions().iter().flat_map(|rare| rare.accessed.ranges()));
-            for bytes in accessed.iter().filter(|bytes| !bytes.is_empty()) {
-                note_conflict(tree, newer, bytes, mark);
-            }
-        }
-        if newer.reference().older_protector.get() == ended {
-            newer.reference().older_protector.set(older);
-        }
-    }
-    if tree.newest_protector() == Some(ended) {
-        tree.root.allocation().newest_protector.set(older);
-    }
-    if tree.newest_protector().is_none() {
-        tree.state().remove(State::CONFLICTED);
-    }
-    if let Some(older) = older.some().filter(|_| ended.is(Flag::FOREIGN_BIRTHS)) {
-        older.flags.insert(Flag::FOREIGN_BIRTHS);
-    }
-    ended.flags.remove(Flag::PROTECTED | Flag::FOREIGN_BIRTHS);
-    if ended.exceptions().is_some_and(|rare| rare.disabled.is_empty()) {
-        ended.drop_exceptions();
-    }
-    if !(is_live && has_foreign_births && ended.is(Flag::UNIQUE)) {
-        return Vec::new();
-    }
-    // Only those born after some write matter: the write itself disabled the rest.
-    let newer = tree.nodes().take_while(|&node| node.serial.get() > ended.serial.get());
-    let later =
-        newer.take(MAX_RELEASE_VISITS).take_while(|node| node.epoch.get() > ended.epoch.get());
-    // Oldest first, so that most parents are known.
-    let (mut insiders, mut outsiders) = (Vec::new(), Vec::new());
-    for node in later.collect::<Vec<_>>().into_iter().rev() {
-        let parent = node.parent.get();
-        let is_inside = insiders.contains(&parent)
-            || (!outsiders.contains(&parent) && common_ancestor(node, ended) == ended);
-        if is_inside { insiders.push(node) } else { outsiders.push(node) }
-    }
-    outsiders
-}
-
-pub fn disable_outsiders(tree: &Tree, ended: Id, outsiders: &[Id], mark: Mark) {
-    let Some(history) = tree.existing_history() else { return };
-    let mut visits = 0;
-    _ = history.visit_newer(0..tree.size(), ended.epoch.get(), |last, bytes| {
-        let later = || outsiders.iter().filter(|it| it.epoch.get() >= last.time);
-        let is_own = later().next().is_some() && ended.covers(last.tip);
-        for &node in later().take_while(|_| is_own) {
-            for range in bytes.ranges() {
-                if node.is(Flag::CELLS) {
-                    let plain = node.cells().plain_parts(node.range(), range);
-                    plain.for_each(|part| disable(tree, node, part, mark));
-                } else {
-                    disable(tree, node, range, mark);
-                }
-            }
-        }
-        visits += 1;
-        if visits < MAX_RELEASE_VISITS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    });
 }

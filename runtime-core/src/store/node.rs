@@ -83,6 +83,16 @@ impl Id {
         }
         node == self
     }
+
+    /// The same, if so many steps can tell.
+    #[inline(always)]
+    pub fn covers_within(self, mut node: Id, mut steps: usize) -> Option<bool> {
+        while node.serial.get() > self.serial.get() {
+            steps = steps.checked_sub(1)?;
+            node = node.parent.get();
+        }
+        Some(node == self)
+    }
 }
 
 impl Deref for Id {

@@ -18,9 +18,10 @@ pub struct Rare {
     pub informed: Vec<Informed>,
 }
 
-/// Such an access through the node would pass and change nothing, in the protectors that are no newer.
+/// Such an access through the node would pass and change nothing, in the protectors up to a serial.
 pub struct Informed {
     pub via: Id,
+    pub horizon: u32,
     pub bytes: Range<usize>,
     pub is_write: bool,
 }
@@ -28,7 +29,7 @@ pub struct Informed {
 impl Informed {
     #[inline(always)]
     pub fn covers(&self, protector: Id) -> bool {
-        protector.serial.get() <= self.via.serial.get()
+        protector.serial.get() <= self.horizon
     }
 }
 
