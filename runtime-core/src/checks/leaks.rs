@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bsan_abi::entry::Family;
 use bsan_abi::{Provenance, Thread};
@@ -23,6 +24,10 @@ const WORD: usize = size_of::<usize>();
 const PAGE: usize = 4096;
 /// A program may keep flags in the bits above an address.
 const ADDRESS_BITS: usize = (1 << 47) - 1;
+/// A running thread can move a pointer to where a search has already been. So a block must then be
+/// missed by this many searches more, each after a pause.
+const MORE_SEARCHES: usize = 4;
+const PAUSE: Duration = Duration::from_millis(5);
 
 /// For each address, the last block to begin there.
 static MAKERS: Lock<BTreeMap<usize, (Provenance, Maker)>> = Lock::new(BTreeMap::new());
@@ -53,6 +58,7 @@ extern "C" fn __bsan_block_made(address: usize, owner: Provenance) {
 }
 
 struct Block {
+    owner: Provenance,
     bytes: Range<usize>,
     made: Place,
     /// None once it has been reached.
@@ -75,7 +81,8 @@ impl Search {
                 || published::leads_to(root);
             let found =
                 makers.get(&root.bytes().start).filter(|it| it.0 == root.tag() && !is_known);
-            Block { bytes: root.bytes(), made: root.made.get(), maker: found.map(|it| it.1) }
+            let maker = found.map(|it| it.1);
+            Block { owner: root.tag(), bytes: root.bytes(), made: root.made.get(), maker }
         };
         let live = pool::all().filter(|root| root.is(Flag::ROOT) && !root.has_state(State::DEAD));
         let heap = live.filter(|root| matches!(root.storage(), Storage::Heap(_)));
@@ -114,11 +121,33 @@ impl Search {
         }
     }
 
-    fn unreached(&self) -> impl Iterator<Item = Leak> {
-        let leak =
-            |it: &Block| Some(Leak { made: it.made, size: it.bytes.len(), maker: it.maker? });
+    /// Each with its tag, which tells it from a later block at its address.
+    fn unreached(&self) -> impl Iterator<Item = (u64, Leak)> {
+        let leak = |it: &Block| {
+            Some((it.owner.0, Leak { made: it.made, size: it.bytes.len(), maker: it.maker? }))
+        };
         self.blocks.iter().filter_map(leak)
     }
+}
+
+/// `here` is on the calling thread's stack, below the program's frames.
+fn find_leaks(here: usize) -> BTreeMap<u64, Leak> {
+    let (own, others): (Vec<_>, Vec<_>) =
+        threads::stacks().into_iter().partition(|it| it.contains(&here));
+    let mut search = Search::begin();
+    search.follow(leaks::static_memory().into_iter().chain(others));
+    // The stack holds nothing of use once `main` has returned.
+    if search.unreached().next().is_some() && leaks::is_exit_called() {
+        // The optimiser has dropped the variables that would never be used again.
+        let is_held = |block: &&mut Block| block.maker.is_some_and(Maker::is_still_at_work);
+        let held = search.blocks.iter_mut().filter(is_held).map(|block| {
+            block.maker = None;
+            block.bytes.clone()
+        });
+        let roots: Vec<_> = held.chain(own.iter().map(|stack| here..stack.end)).collect();
+        search.follow(roots);
+    }
+    search.unreached().collect()
 }
 
 extern "C" fn at_exit() {
@@ -128,21 +157,16 @@ extern "C" fn at_exit() {
             return;
         }
         let here = (&raw const thread).addr();
-        let (own, others): (Vec<_>, Vec<_>) =
-            threads::stacks().into_iter().partition(|it| it.contains(&here));
-        let mut search = Search::begin();
-        search.follow(leaks::static_memory().into_iter().chain(others));
-        // The stack holds nothing of use once `main` has returned.
-        if search.unreached().next().is_some() && leaks::is_exit_called() {
-            // The optimiser has dropped the variables that would never be used again.
-            let is_held = |block: &&mut Block| block.maker.is_some_and(Maker::is_still_at_work);
-            let held = search.blocks.iter_mut().filter(is_held).map(|block| {
-                block.maker = None;
-                block.bytes.clone()
-            });
-            let roots: Vec<_> = held.chain(own.iter().map(|stack| here..stack.end)).collect();
-            search.follow(roots);
+        let is_alone = threads::stacks().iter().all(|stack| stack.contains(&here));
+        let mut found = find_leaks(here);
+        for _ in 0..MORE_SEARCHES {
+            if is_alone || found.is_empty() {
+                break;
+            }
+            std::thread::sleep(PAUSE);
+            let again = find_leaks(here);
+            found.retain(|owner, _| again.contains_key(owner));
         }
-        leaks::report(search.unreached());
+        leaks::report(found.into_values());
     });
 }

@@ -58,6 +58,17 @@ fn held_by_a_running_thread() {
     assert_eq!(receiver.recv(), Ok(100));
 }
 
+fn made_and_freed_by_running_threads() {
+    for _ in 0..2 {
+        std::thread::spawn(|| {
+            loop {
+                observe(vec![Box::new(1); 9]);
+            }
+        });
+    }
+    std::thread::sleep(std::time::Duration::from_millis(20));
+}
+
 fn held_at_a_call_of_exit() {
     let held = vec![String::from("never dropped")];
     std::process::exit(held.len() as i32 - 1);
@@ -70,5 +81,6 @@ cases![
     reached_from_statics,
     given_to_unchecked_code,
     held_by_a_running_thread,
+    made_and_freed_by_running_threads,
     held_at_a_call_of_exit,
 ];
