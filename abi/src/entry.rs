@@ -277,6 +277,12 @@ entry_points! {
         unsafe fn __bsan_marks(address: usize, size: usize) -> u64;
         /// Follows the store of a value that had these marks.
         unsafe fn __bsan_carry_marks(address: usize, marks: u64);
+        /// Precedes Rust's comparison of two ranges, each with the rule and origin of [`__bsan_loaded`].
+        unsafe fn __bsan_compared(
+            size: usize, site: *const Site,
+            left: usize, left_rule: &Rule, left_origin: u64,
+            right: usize, right_rule: &Rule, right_origin: u64
+        );
         /// Looks closely at a value that has just been loaded. See [`__bsan_bad_value`].
         [preserving]
         unsafe fn __bsan_loaded(address: usize, value: u64, rule: &Rule, origin: u64, site: *const Site);

@@ -56,6 +56,7 @@ pub mod library {
     /// It is in the name of each function whose caller promises something.
     pub const UNCHECKED: &str = "unchecked";
     pub const FROM_RAW: &str = "from_raw";
+    pub const FROM_POINTER: &str = "from_ptr";
     pub const READ: &str = "read";
     pub const TRANSMUTE: &str = "transmute";
     pub const COPY: &str = "copy_";

@@ -134,6 +134,8 @@ pub const WRITTEN: &str = "bsan-written";
 pub const INTEGER: &str = "bsan-integer";
 /// On a call: it runs none of the program's code, and its accesses have markers of their own.
 pub const HARMLESS: &str = "bsan-harmless";
+/// On a call of `memcmp`: it is the standard library's, so the bytes are numbers.
+pub const COMPARES: &str = "bsan-compares";
 /// On an indirect call: whatever it reaches was compiled by bsan.
 pub const CHECKED: &str = "bsan-checked";
 /// On a function: it is left as it is.
@@ -172,6 +174,8 @@ pub const PASSING_NOTE: &str = "bsan.passing";
 pub const TOLERATED_NOTE: &str = "bsan.tolerated";
 /// On a load: it reads a vtable.
 pub const CONSTANT_NOTE: &str = "bsan.constant";
+/// On a slot: its variable is a number, or an array of them.
+pub const NUMBERS_NOTE: &str = "bsan.numbers";
 /// On a slot: its variable has padding.
 pub const PADDED_NOTE: &str = "bsan.padded";
 

@@ -283,6 +283,7 @@ impl Lowering<'_> {
     }
 
     pub fn lower_call(&mut self, call: Value) {
+        self.note_comparison(call);
         if call.has(Position::Function, HARMLESS) || call.is_empty_assembly() {
             return;
         }

@@ -3,8 +3,11 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::{Lowering, runtime};
-use crate::ir::{Block, Builder, Module, Opcode, Value};
+use crate::ir::{Block, Builder, Module, Opcode, Predicate, Value};
 use crate::markers::{Marker, PADDED_NOTE};
+
+/// A larger `alloca` may only be a way to move to another stack, whose bytes are in use.
+const MAX_MARKED_ARRAY: u64 = 4096;
 
 pub struct Slots {
     all: Vec<Value>,
@@ -12,6 +15,8 @@ pub struct Slots {
     plain: HashSet<Value>,
     /// Those that may be marked as unwritten where they begin, or by a marker.
     unwritten: HashSet<Value>,
+    /// Those with padding that a walk over their bytes may come to, even if they are no allocations.
+    walked: HashSet<Value>,
     /// For each that is an allocation, a variable with the word of its current lifetime.
     words: HashMap<Value, Value>,
     /// The phis and selects that LLVM has moved above the start of one of their slots.
@@ -30,11 +35,14 @@ impl Slots {
         let all: Vec<Value> = instructions.iter().copied().filter(|at| at.is_alloca()).collect();
         let marked = instructions.iter().filter(|&&at| Marker::of(at) == Some(Marker::Unwritten));
         let born = all.iter().copied().filter(|slot| !is_rust || slot.has_metadata(PADDED_NOTE));
+        let walked: HashSet<Value> =
+            instructions.iter().filter_map(|&at| walked_slot(module, at)).collect();
         Self {
             unwritten: marked.map(|marker| marker.operand(0).base()).chain(born).collect(),
             plain: all
                 .iter()
                 .copied()
+                .filter(|slot| !walked.contains(slot))
                 .filter(|&slot| {
                     !may_pass(module, slot, Way::In, copied_bytes)
                         || !may_pass(module, slot, Way::Out, copied_bytes)
@@ -43,6 +51,7 @@ impl Slots {
             frame_size: all.iter().map(|&slot| module.fixed_size(slot)).sum(),
             words: HashMap::new(),
             premature: premature_merges(instructions),
+            walked,
             all,
         }
     }
@@ -71,6 +80,15 @@ impl Slots {
     pub fn frame_size(&self) -> Option<u64> {
         self.frame_size
     }
+}
+
+/// The slot with padding from which an instruction loads a byte at a varying offset.
+fn walked_slot(module: Module, at: Value) -> Option<Value> {
+    let is_byte = at.is(Opcode::LLVMLoad) && at.ty() == module.int(8) && at.has_metadata("noundef");
+    let address = is_byte.then(|| at.operand(0))?;
+    let slot = address.base();
+    let is_padded = slot.is_alloca() && slot.has_metadata(PADDED_NOTE);
+    (is_padded && module.base_and_offset(address).0 != slot).then_some(slot)
 }
 
 /// A program can have the address of a slot before its start only from an earlier turn of a loop.
@@ -214,11 +232,14 @@ impl Lowering<'_> {
             slot.aligned(slot.alignment().max(8));
         }
         let variable = self.slots.words.get(&slot).copied();
+        let is_marked = self.slots.walked.contains(&slot)
+            || variable.is_some() && (!self.shared.is_rust || slot.has_metadata(PADDED_NOTE));
         for start in starts {
-            let Some(variable) = variable else { break };
             let builder = &Builder::after(start);
-            builder.store(self.begin_slot(builder, slot, size), variable);
-            if !self.shared.is_rust || slot.has_metadata(PADDED_NOTE) {
+            if let Some(variable) = variable {
+                builder.store(self.begin_slot(builder, slot, size), variable);
+            }
+            if is_marked {
                 self.mark_unwritten(builder, slot, size);
             }
         }
@@ -243,6 +264,9 @@ impl Lowering<'_> {
             let element = self.module.word(self.module.size_of(slot.allocated_type()));
             let size = builder.binary(Opcode::LLVMMul, builder.to_word(slot.operand(0)), element);
             builder.store(self.begin_slot(builder, slot, size), variable);
+            let limit = self.module.word(MAX_MARKED_ARRAY);
+            let is_array = builder.compare(Predicate::LLVMIntULE, size, limit);
+            self.mark_unwritten(builder, slot, builder.select(is_array, size, self.module.word(0)));
         }
     }
 }

@@ -6,7 +6,7 @@ use super::Body;
 use super::intrinsics::IntrinsicAccess;
 use super::retag_calls::{IN_MEMORY, IN_REGISTER, is_call_of};
 use crate::ir::{Builder, Opcode, Position, Value};
-use crate::markers::{CONDITIONAL_NOTE, HARMLESS, Marker, VALUE_NOTE, VOLATILE_NOTE};
+use crate::markers::{COMPARES, CONDITIONAL_NOTE, HARMLESS, Marker, VALUE_NOTE, VOLATILE_NOTE};
 use crate::names;
 
 pub fn mark(body: &Body, exempt: &HashSet<Value>) {
@@ -83,6 +83,9 @@ fn call(body: &Body, at: Value) {
         check(&builder, Marker::Read, at.operand(0), at.operand(2));
         check(&builder, Marker::Read, at.operand(1), at.operand(2));
         at.add(Position::Function, HARMLESS);
+        if body.is_library {
+            at.add(Position::Function, COMPARES);
+        }
     } else if name.ends_with(bsan_abi::rustc::ALLOCATION_MARKER) || is_pure_call(at) {
         at.add(Position::Function, HARMLESS);
     } else if at.intrinsic().is_none() {

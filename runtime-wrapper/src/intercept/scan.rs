@@ -5,6 +5,7 @@ use core::ffi::c_char;
 use super::print::{Format, Length};
 use crate::call::interceptors;
 use crate::pointer::Pointer;
+use crate::shadow;
 use crate::system::WORD;
 use crate::variadic::{Unnamed, VaList, variadic_interceptors};
 
@@ -25,7 +26,7 @@ mod c {
 }
 
 /// Checks the writes of the `assigned` conversions that succeeded, up to the first that is numbered
-/// or not understood.
+/// or not understood. The arguments from there on count as given to unchecked code.
 ///
 /// # Safety
 /// The arguments must be those of the call that has just returned `assigned`.
@@ -34,7 +35,7 @@ unsafe fn scanned(format: Pointer, mut arguments: Unnamed, assigned: i32) -> i32
     unsafe {
         let mut format = Format::read(format);
         let mut left = assigned;
-        while left > 0 && format.skip_past(b'%') {
+        while format.skip_past(b'%') {
             let is_discarded = format.take(b"*").is_some();
             let width = format.number();
             let allocates = format.take(b"m").is_some();
@@ -48,24 +49,37 @@ unsafe fn scanned(format: Pointer, mut arguments: Unnamed, assigned: i32) -> i32
             if is_discarded || letter == b'%' {
                 continue;
             }
+            if left <= 0 && letter != b'n' && letter != b'$' {
+                break;
+            }
+            let is_float = b"aefgAEFG".contains(&letter);
             let size = match (letter, length) {
                 _ if allocates => Some(WORD),
                 (b'b' | b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'n', _) => {
                     Some(length.integer_size())
                 }
-                (b'e' | b'f' | b'g' | b'E' | b'F' | b'G', Length::Plain) => Some(4),
-                (b'e' | b'f' | b'g' | b'E' | b'F' | b'G' | b'p', _) => Some(8),
+                (_, Length::Plain) if is_float => Some(4),
+                _ if is_float || letter == b'p' => Some(8),
                 // The input may have ended before the field's width.
                 (b'c', _) => Some(1),
                 (b's' | b'[', Length::Plain) => None,
-                _ => break,
+                _ => {
+                    for _ in 0..=conversions(format) {
+                        let to = arguments.next();
+                        shadow::__bsan_forget(to.address, to.provenance);
+                    }
+                    break;
+                }
             };
             let to = arguments.next();
             match letter {
                 b'c' if !allocates => to.may_write(width.unwrap_or(1).max(1)),
-                b'e' | b'f' | b'g' | b'E' | b'F' | b'G' if length == Length::Longest => {
-                    to.may_write(16)
+                // The input may have failed to match after the last assignment.
+                b'n' if left <= 0 => {
+                    to.may_write(length.integer_size());
+                    continue;
                 }
+                _ if is_float && length == Length::Longest => to.may_write(16),
                 _ => {}
             }
             to.write(size.unwrap_or_else(|| libc::strlen(to.raw()) + 1));
@@ -73,6 +87,15 @@ unsafe fn scanned(format: Pointer, mut arguments: Unnamed, assigned: i32) -> i32
         }
     }
     assigned
+}
+
+/// How many of a format's conversions take an argument.
+fn conversions(mut format: Format) -> usize {
+    let mut count = 0;
+    while format.skip_past(b'%') {
+        count += usize::from(format.take(b"%*").is_none());
+    }
+    count
 }
 
 variadic_interceptors! {

@@ -103,6 +103,18 @@ unsafe fn copy_any(to: usize, from: usize, size: usize) {
     if (to | from | size).is_multiple_of(WORD) {
         return copy_words(to, from, size);
     }
+    if to % WORD == from % WORD && size > MARKS_AT_ONCE && holds_provenance(from, size) {
+        // The whole words take their marks along, which is far quicker than going by bytes.
+        let (head, tail) = (to.next_multiple_of(WORD) - to, (to + size) % WORD);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let ends = [marks::of(from, head), marks::of(from + size - tail, tail)];
+            Moved { to, from, size }.copy_in_step();
+            marks::erase(to, head);
+            marks::set(to, ends[0]);
+            return marks::set(to + size - tail, ends[1]);
+        }
+    }
     // SAFETY: the caller's promise.
     unsafe {
         let first = marks::of(from, size.min(MARKS_AT_ONCE));

@@ -43,6 +43,14 @@ fn reference_as_argument() {
     unsafe { (*counter).fetch_add(1, Ordering::Relaxed) }; //~ ERROR: misaligned reference
 }
 
+fn optional_reference() {
+    black_box(unsafe { page_at(2).cast::<u32>().as_ref() }.copied()); //~ ERROR: misaligned reference
+}
+
+fn atomic_from_a_pointer() {
+    unsafe { AtomicU32::from_ptr(page_at(2).cast()) }.load(Ordering::Relaxed); //~ ERROR: misaligned reference
+}
+
 fn over_aligned_reference() {
     let _page: &Page = unsafe { &*page_at(0).cast::<Page>() };
     let _line: &Line = unsafe { &*page_at(16).cast::<Line>() }; //~ ERROR: multiple of 32
@@ -103,6 +111,8 @@ cases![
     copy,
     unused_reference,
     reference_as_argument,
+    optional_reference,
+    atomic_from_a_pointer,
     over_aligned_reference,
     slice,
     field_of_packed_struct,

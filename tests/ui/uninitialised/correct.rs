@@ -5,6 +5,7 @@
 include!("../../support/cases.rs");
 
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
+use std::ffi::CStr;
 use std::hint::black_box;
 use std::io::{Read, Write};
 use std::mem::MaybeUninit;
@@ -12,6 +13,8 @@ use std::mem::MaybeUninit;
 unsafe extern "C" {
     fn store_anywhere(place: *mut u8, number: u64);
     fn copy_bytes(to: *mut u8, from: *const u8, count: usize);
+    fn copy_word(to: *mut u8, from: *const u8);
+    fn fill_half(to: *mut u8, byte: i32);
     fn keep(place: *mut u8);
     fn fill_kept(byte: i32, count: usize);
     fn fill_by_address(address: usize, byte: i32, count: usize);
@@ -71,6 +74,19 @@ fn fills_and_copies() {
     }
 }
 
+fn copies_of_c_that_claim_an_alignment() {
+    for offset in 0..8 {
+        with_each_byte(|block, byte| {
+            unsafe { copy_word(block.add(offset), [byte; 8].as_ptr()) };
+            offset..offset + 8
+        });
+        with_each_byte(|block, byte| {
+            unsafe { fill_half(block.add(offset), byte.into()) };
+            offset..offset + 4
+        });
+    }
+}
+
 fn unchecked_code_with_a_pointer_that_it_kept() {
     with_each_byte(|block, byte| unsafe {
         keep(block);
@@ -119,6 +135,51 @@ fn the_c_library() {
     assert_eq!(unsafe { set.assume_init()[0] }, u8::MAX);
 }
 
+fn scanned_by_unusual_formats() {
+    let scan = |text: String, format: &CStr, first: *mut u8, second: *mut u8| unsafe {
+        assert_ne!(sscanf((text + "\0").as_ptr(), format.as_ptr().cast(), first, second), 0);
+        0..1
+    };
+    let other = Box::into_raw(Box::new(0_u64)).cast::<u8>();
+    with_each_byte(|block, byte| match usize::from(byte) {
+        0 => 0..0,
+        width => scan(format!("{:0width$}", 1), c"%d%hhn", other, block),
+    });
+    with_each_byte(|block, byte| scan(format!("{byte} 1"), c"%2$hhu %1$d", other, block));
+    with_each_byte(|block, byte| scan(format!("1.5 {byte}"), c"%la %hhu", other, block));
+    with_each_byte(|block, byte| scan(format!("x {byte}"), c"%lc %hhu", other, block));
+}
+
+fn repeated_pairs() {
+    let slots = [(MaybeUninit::<u64>::uninit(), false); 10];
+    assert!(slots.iter().all(|slot| !slot.1));
+}
+
+fn variants_of_different_sizes() {
+    #[repr(u32)]
+    enum Number {
+        Short(u8),
+        #[allow(dead_code)]
+        Long(u32),
+    }
+    for byte in 0..=u8::MAX {
+        let number = Number::Short(byte);
+        let wide = match number {
+            Number::Short(short) => short.into(),
+            Number::Long(long) => long,
+        };
+        assert_eq!(wide, byte.into());
+    }
+}
+
+fn comparisons() {
+    for byte in 0..=u8::MAX {
+        let mut bytes = Vec::with_capacity(40);
+        bytes.resize(black_box(19), byte);
+        assert!(bytes == [byte; 19] && bytes[..] < [byte; 20][..]);
+    }
+}
+
 fn zeroed_memory_after_a_block_that_was_never_written() {
     let layout = Layout::new::<[u8; 21]>();
     unsafe {
@@ -163,11 +224,16 @@ fn threads_that_write_neighbouring_bytes() {
 cases![
     stores_of_each_size_and_place,
     fills_and_copies,
+    copies_of_c_that_claim_an_alignment,
     unchecked_code_with_a_pointer_that_it_kept,
     unchecked_code_with_an_address,
     unchecked_code_at_the_end_of_a_list,
     the_kernel,
     the_c_library,
+    scanned_by_unusual_formats,
+    repeated_pairs,
+    variants_of_different_sizes,
+    comparisons,
     zeroed_memory_after_a_block_that_was_never_written,
     moving_what_may_be_uninitialised,
     threads_that_write_neighbouring_bytes,

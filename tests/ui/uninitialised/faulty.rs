@@ -22,6 +22,7 @@ unsafe extern "C" {
     fn half_a_table() -> [i32; 8];
     fn new_status() -> *mut Status;
     fn lend_status(callback: extern "C" fn(&Status));
+    fn lend_statuses(callback: extern "C" fn(&Status), count: i32);
 }
 
 fn fresh_block() {
@@ -113,6 +114,63 @@ fn padding() {
     observe(unsafe { *bytes.add(1) }); //~ ERROR: byte 1 of `padded`
 }
 
+fn padding_in_a_checksum() {
+    let padded = Padded(1, black_box(2));
+    let bytes = unsafe { std::slice::from_raw_parts((&raw const padded).cast::<u8>(), 8) };
+    black_box(bytes.iter().map(|&byte| u32::from(byte)).sum::<u32>()); //~ ERROR: uninitialised memory
+}
+
+union Either {
+    short: u8,
+    long: u32,
+}
+
+fn longer_field_of_a_union() {
+    let either = Either { short: black_box(1) };
+    observe(unsafe { black_box(&either).long }); //~ ERROR: bytes 1 to 3 of `either`
+}
+
+fn longer_field_of_a_local_union() {
+    let either = Either { short: black_box(1) };
+    observe(unsafe { either.long }); //~ ERROR: uninitialised memory
+}
+
+fn padding_in_a_number() {
+    observe(unsafe { std::mem::transmute::<_, u64>(Padded(1, black_box(2))) }); //~ ERROR: uninitialised memory
+}
+
+fn padding_in_a_borrowed_array() {
+    let bytes: [u8; 8] = unsafe { std::mem::transmute(Padded(1, black_box(2))) };
+    observe(format!("{bytes:?}")); //~ ERROR: byte 1 of `bytes`
+}
+
+fn padding_in_an_array() {
+    #[repr(C)]
+    struct Header(u8, u32, u16);
+    let header = Header(1, black_box(2), 3);
+    let bytes: [u8; 12] = unsafe { std::mem::transmute(header) };
+    observe(bytes[4]);
+    observe(bytes[10]); //~ ERROR: uninitialised memory
+}
+
+fn half_of_a_repeated_pair() {
+    let slots = [(MaybeUninit::<u64>::uninit(), false); 10];
+    observe(unsafe { slots[black_box(9)].0.assume_init_read() }); //~ ERROR: uninitialised memory
+}
+
+fn compared() {
+    let mut text = Vec::<u8>::with_capacity(20);
+    text.extend_from_slice(b"hello world");
+    unsafe { text.set_len(12) };
+    black_box(b"hello world!"[..] == text); //~ ERROR: byte 11 of the heap block
+}
+
+fn end_of_a_long_copy() {
+    let (from, mut to) = (Vec::<u8>::with_capacity(6001), vec![0_u8; 6001]);
+    unsafe { to.as_mut_ptr().copy_from(from.as_ptr(), black_box(6001)) };
+    observe(to[6000]); //~ ERROR: byte 6000 of the heap block
+}
+
 fn field_that_c_left() {
     let mut status = MaybeUninit::<Status>::uninit();
     unsafe { fill_code(status.as_mut_ptr()) };
@@ -135,6 +193,13 @@ extern "C" fn read_detail(status: &Status) {
 
 fn local_of_c() {
     unsafe { lend_status(read_detail) };
+}
+
+fn variable_length_array_of_c() {
+    extern "C" fn read(status: &Status) {
+        observe(status.detail); //~[variable_length_array_of_c] ERROR: bytes 4 to 7 of
+    }
+    unsafe { lend_statuses(read, 3) };
 }
 
 fn assigned_by_c() {
@@ -172,10 +237,20 @@ cases![
     large_result_of_c,
     printed,
     padding,
+    padding_in_a_checksum,
+    longer_field_of_a_union,
+    longer_field_of_a_local_union,
+    padding_in_a_number,
+    padding_in_a_borrowed_array,
+    padding_in_an_array,
+    half_of_a_repeated_pair,
+    compared,
+    end_of_a_long_copy,
     field_that_c_left,
     half_of_a_number,
     block_of_c,
     local_of_c,
+    variable_length_array_of_c,
     assigned_by_c,
     copied_bytewise_by_c,
     copied_at_an_offset,

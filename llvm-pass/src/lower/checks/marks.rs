@@ -33,14 +33,19 @@ pub(super) fn untyped(mut sources: Vec<Source>) -> Vec<Source> {
     sources
 }
 
+/// Calls a function of the runtime that reads or writes the program's memory.
+pub(super) fn call_on_memory(builder: &Builder, name: &str, arguments: &[Value]) {
+    builder.call_named(name, builder.module.void(), arguments, |function| {
+        crate::entries::verify(function);
+        function.add(Position::Function, "nounwind");
+        function.add(Position::Function, "nonlazybind");
+    });
+}
+
 impl Lowering<'_> {
     pub fn mark_unwritten(&mut self, builder: &Builder, address: Value, size: Value) {
         if !self.slots.is_plain(address) {
-            let arguments = [builder.to_word(address), size];
-            builder.call_named("__bsan_unwritten", self.module.void(), &arguments, |function| {
-                function.add(Position::Function, "nounwind");
-                function.add(Position::Function, "nonlazybind");
-            });
+            call_on_memory(builder, "__bsan_unwritten", &[builder.to_word(address), size]);
         }
     }
 

@@ -1,13 +1,13 @@
 //! Checks that Rust's values are initialised and valid.
 
-use bsan_abi::checks::Rule;
 use bsan_abi::checks::unwritten::FILL;
+use bsan_abi::checks::{Rule, Sort};
 
 use super::super::Lowering;
 use super::{check, marks};
 use crate::claims::{Expected, Grounds, sources};
-use crate::ir::{Builder, Opcode, Value};
-use crate::markers::{CONSTANT_NOTE, Marker};
+use crate::ir::{Builder, Opcode, Position, Value};
+use crate::markers::{COMPARES, CONSTANT_NOTE, Marker};
 
 /// How many instructions may lie between the check of a read and its load.
 const LOOK_AHEAD: usize = 4;
@@ -79,10 +79,16 @@ impl Lowering<'_> {
         }
     }
 
+    pub fn note_comparison(&mut self, call: Value) {
+        self.checks.waiting.extend(call.has(Position::Function, COMPARES).then_some(call));
+    }
+
     pub fn lower_values(&mut self) {
         let mut checked = Vec::new();
         for at in std::mem::take(&mut self.checks.waiting) {
-            if !at.is(Opcode::LLVMLoad) {
+            if at.is_call() && at.has(Position::Function, COMPARES) {
+                self.check_comparison(at);
+            } else if !at.is(Opcode::LLVMLoad) {
                 self.lower_typed(at);
             } else if let Some(expected) = self.expected_of(at) {
                 self.check_load(at, expected);
@@ -133,6 +139,18 @@ impl Lowering<'_> {
             module.void(),
             &[builder.to_word(address), value, rule, origin, self.site(load)],
         );
+    }
+
+    /// Slices of integers are compared with no load of Rust's.
+    fn check_comparison(&mut self, call: Value) {
+        let builder = &Builder::before(call);
+        let mut arguments = vec![call.operand(2), self.site(call)];
+        for address in call.arguments().take(2) {
+            let (origin, is_of_local) = self.origin(builder, address);
+            let rule = self.rule(Rule { is_of_local, ..Rule::any(1, Sort::Number) });
+            arguments.extend([builder.to_word(address), rule, origin]);
+        }
+        marks::call_on_memory(builder, "__bsan_compared", &arguments);
     }
 
     fn lower_typed(&mut self, at: Value) {

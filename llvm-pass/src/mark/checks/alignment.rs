@@ -63,6 +63,19 @@ impl Marking<'_> {
         }
     }
 
+    /// An `Option` of a reference is put together in a slot, and the load from there claims the alignment.
+    fn wrapped_result(&self, result: Value) {
+        let stated = self.claims.body.function.attribute_number(Position::Result, "align");
+        let slot =
+            result.is(Opcode::LLVMLoad).then(|| result.operand(0)).filter(|it| it.is_alloca());
+        let Some((slot, alignment)) = slot.zip(stated) else { return };
+        let is_wrapping =
+            |at: &Value| at.is(Opcode::LLVMStore) && is_call_of(at.operand(0), IN_REGISTER);
+        for store in slot.users().filter(is_wrapping).collect::<Vec<_>>() {
+            self.require(store, store.operand(0), alignment, Purpose::Reference);
+        }
+    }
+
     /// The retag itself reports a null reference, unless that covers no bytes.
     fn reference(&self, retag: Value) {
         let Some(alignment) = self.pointees.alignment(retag) else { return };
@@ -98,6 +111,7 @@ pub fn mark_rust(claims: &Claims, pointees: &Pointees) {
         } else if at.is(Opcode::LLVMRet) && at.exit_point() == Some(at) {
             for result in at.operands().filter(|result| result.ty().is_pointer()) {
                 marking.require_stated(at, result, claims.body.function, Position::Result);
+                marking.wrapped_result(result);
             }
         }
     }
@@ -117,16 +131,20 @@ pub fn mark_c(claims: &Claims) {
             emit(claims, &Builder::before(at), pointer, alignment, purpose);
         }
     };
+    let tolerate = |at: Value, pointer, alignment: u64| {
+        let check = at.previous().filter(|&it| Marker::of(it).is_some_and(Marker::is_check));
+        if let Some(check) = check.filter(|_| is_in_doubt(pointer, alignment)) {
+            check.set_note(TOLERATED_NOTE, &[alignment.ilog2() as u8]);
+        }
+    };
     for &at in &body.instructions {
         if let Some((address, ty)) = at.access() {
             // A field of an over-aligned struct is said to have the struct's alignment.
             let alignment = at.alignment().min(1 << body.module.stored_size(ty).max(1).ilog2());
             if at.is_atomic() || (ty.is_vector() && alignment >= VECTOR_ALIGNMENT) {
                 require(at, address, alignment, purpose_of(at));
-            } else if is_in_doubt(address, alignment) {
-                let check =
-                    at.previous().filter(|&it| Marker::of(it).is_some_and(Marker::is_check));
-                check.inspect(|check| check.set_note(TOLERATED_NOTE, &[alignment.ilog2() as u8]));
+            } else {
+                tolerate(at, address, alignment);
             }
         } else if at.calls_intrinsic("assume") {
             at.assumed_alignment()
@@ -136,6 +154,11 @@ pub fn mark_c(claims: &Claims) {
             for (pointer, claimed, purpose) in bulk_operands(at) {
                 if claimed >= VECTOR_ALIGNMENT && is_wide() {
                     require(at, pointer, VECTOR_ALIGNMENT, purpose);
+                } else if let (Purpose::Write, Some(size @ 1..)) =
+                    (purpose, at.operand(2).unsigned())
+                {
+                    // clang takes the claim from a pointer's type, and a short copy becomes a store.
+                    tolerate(at, pointer, claimed.min(1 << size.ilog2()));
                 }
             }
         }

@@ -6,6 +6,7 @@
 mod aborts;
 mod alignment;
 mod crossings;
+mod gaps;
 mod promises;
 mod unwritten;
 mod values;
@@ -53,7 +54,9 @@ fn author(body: &Body, name: &str) -> Author {
     } else if name == library::PRECONDITION_CHECK || name.starts_with(library::DROP_GLUE) {
         Author::Trusted
     } else if name.contains(library::UNCHECKED)
-        || [library::FROM_RAW, library::TRANSMUTE].iter().any(|it| name.starts_with(it))
+        || [library::FROM_RAW, library::FROM_POINTER, library::TRANSMUTE]
+            .iter()
+            .any(|it| name.starts_with(it))
         || is_raw()
     {
         Author::Unsafe
@@ -76,7 +79,8 @@ pub fn mark(body: &Body, pointees: &Pointees) {
     }
     alignment::mark_rust(claims, pointees);
     promises::mark_rust(claims);
-    values::mark(claims);
+    let gaps = if claims.author == Author::User { gaps::mark(claims) } else { Default::default() };
+    values::mark(claims, gaps);
     if claims.author == Author::User {
         body.function.add(Position::Function, USERS);
         crossings::mark(claims);

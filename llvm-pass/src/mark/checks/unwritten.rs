@@ -5,8 +5,8 @@ use bsan_abi::rustc::library;
 use hashbrown::HashMap;
 
 use super::Claims;
-use crate::ir::{Builder, DebugType, Opcode, Position, Predicate, Value, Variable};
-use crate::markers::{FOREIGN, Marker, PADDED_NOTE};
+use crate::ir::{Builder, DebugType, Module, Opcode, Position, Predicate, Value, Variable};
+use crate::markers::{FOREIGN, Marker, NUMBERS_NOTE, PADDED_NOTE};
 use crate::names;
 
 /// Whether it calls a method of `MaybeUninit`.
@@ -23,6 +23,11 @@ pub fn calls(at: Value, method: &str) -> bool {
 /// Whether no value of the type has a field that may be uninitialised.
 pub fn is_solid(ty: DebugType) -> bool {
     ty.alternatives().is_empty() && ty.members().iter().all(|it| it.base().is_some_and(is_solid))
+}
+
+fn is_numbers(ty: DebugType) -> bool {
+    let element = if ty.is_array() { ty.base() } else { Some(ty) };
+    element.is_some_and(|it| !it.is_composite() && !it.is_array() && !it.is_pointer())
 }
 
 pub fn mark(claims: &Claims) {
@@ -60,7 +65,7 @@ fn follow(claims: &Claims, value: Value) {
             follow(claims, user);
         } else if user.is(Opcode::LLVMStore) && user.operand(0) == value {
             let size = module.stored_size(value.ty());
-            match repetition(user) {
+            match repetition(module, user) {
                 Some((next, array, count)) => {
                     emit(claims, &Builder::before(next), array, module.word(count * size));
                 }
@@ -72,8 +77,12 @@ fn follow(claims: &Claims, value: Value) {
 }
 
 /// For the store in rustc's loop for `[value; N]`: what follows the loop, the array and its length.
-fn repetition(store: Value) -> Option<(Value, Value, u64)> {
-    let element = Some(store.operand(1)).filter(|it| it.is(Opcode::LLVMGetElementPtr))?;
+/// None if it is of half a pair, whose other half is written.
+fn repetition(module: Module, store: Value) -> Option<(Value, Value, u64)> {
+    let size = module.stored_size(store.operand(0).ty());
+    let is_whole =
+        |it: &Value| it.is(Opcode::LLVMGetElementPtr) && module.stride(*it) == Some(size);
+    let element = Some(store.operand(1)).filter(is_whole)?;
     let index = Some(element.operand(1)).filter(|index| index.is_phi())?;
     let test = index.next().filter(|it| it.predicate() == Some(Predicate::LLVMIntULT))?;
     let exit = index.block().successors().nth(1)?;
@@ -90,7 +99,7 @@ fn emit(claims: &Claims, builder: &Builder, place: Value, size: Value) {
     }
 }
 
-/// Which types have padding, outside any enum or union.
+/// Which types have padding outside any enum, or a union that one of its fields does not fill.
 #[derive(Default)]
 pub struct Paddings(HashMap<DebugType, bool>);
 
@@ -99,6 +108,8 @@ impl Paddings {
         for variable in variables.iter().filter(|variable| variable.address.is_alloca()) {
             if variable.ty().is_some_and(|ty| self.has_any(ty)) {
                 variable.address.set_note(PADDED_NOTE, b"");
+            } else if variable.ty().is_some_and(is_numbers) {
+                variable.address.set_note(NUMBERS_NOTE, b"");
             }
         }
     }
@@ -109,8 +120,13 @@ impl Paddings {
         }
         let members = if ty.is_array() { vec![ty] } else { ty.members() };
         let has_gaps = members.iter().map(|member| member.size()).sum::<u64>() < ty.size();
-        let found = !members.is_empty()
-            && (has_gaps || members.iter().filter_map(|it| it.base()).any(|it| self.has_any(it)));
+        // The empty field of a `MaybeUninit` is seen to where that is made.
+        let is_short = |field: &DebugType| (1..ty.size()).contains(&field.size());
+        let found = if members.is_empty() {
+            ty.alternatives().iter().any(is_short)
+        } else {
+            has_gaps || members.iter().filter_map(|it| it.base()).any(|it| self.has_any(it))
+        };
         self.0.insert(ty, found);
         found
     }

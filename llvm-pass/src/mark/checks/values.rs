@@ -21,8 +21,10 @@ pub fn spare_constants(claims: &Claims) {
         .for_each(|it| it.set_note(CONSTANT_NOTE, b""));
 }
 
-pub fn mark(claims: &Claims) {
-    let filled = filled_slots(claims);
+/// `gaps` are the slots that their stores do not fill.
+pub fn mark(claims: &Claims, gaps: HashSet<Value>) {
+    let mut filled = filled_slots(claims);
+    filled.extend(gaps);
     for &at in &claims.body.instructions {
         match at.opcode() {
             Some(Opcode::LLVMLoad) => load(claims, at, &filled),

@@ -29,6 +29,15 @@ void lend_status(void (*callback)(struct status *)) {
 
 void store_anywhere(char *place, uint64_t number) { *(uint64_t *)place = number; }
 
+void copy_word(uint64_t *to, const void *from) { memcpy(to, from, sizeof *to); }
+void fill_half(uint32_t *to, int byte) { memset(to, byte, sizeof *to); }
+
+void lend_statuses(void (*callback)(struct status *), int count) {
+    struct status statuses[count];
+    statuses->code = 1;
+    callback(statuses);
+}
+
 struct table {
     int rows[8];
 };
