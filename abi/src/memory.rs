@@ -3,15 +3,11 @@
 use core::ops::Range;
 
 use crate::Provenance;
+pub use crate::provenance::{NODE_SCALE, NODE_SIZE, NODES};
 
 /// Addresses below this are never valid, whatever a pointer's provenance.
 pub const NULL_PAGE_END: usize = 4096;
 
-/// Nodes, indexed by the low half of a provenance word. The start fits an x86 displacement.
-pub const NODES: Range<usize> = 0x7fe0_0000..0x7fe0_0000 + (1 << 32) * NODE_SCALE;
-/// The low half of a provenance word counts units of this many bytes.
-pub const NODE_SCALE: usize = 8;
-pub const NODE_SIZE: usize = 128;
 /// A byte in the unused part of a reserved node. A module that defines Rust's global allocator sets it.
 pub const OWN_ALLOCATOR: usize = Provenance::NONE.header() + size_of::<crate::NodeHeader>();
 

@@ -1,8 +1,13 @@
 //! The word that travels beside each pointer, and the part of a node that inline code reads.
 
+use core::ops::Range;
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
-use crate::memory::{NODE_SCALE, NODE_SIZE, NODES};
+/// Nodes, indexed by the low half of a provenance word. The start fits an x86 displacement.
+pub const NODES: Range<usize> = 0x7fe0_0000..0x7fe0_0000 + (1 << 32) * NODE_SCALE;
+/// The low half of a provenance word counts units of this many bytes.
+pub const NODE_SCALE: usize = 8;
+pub const NODE_SIZE: usize = 128;
 
 /// Names a node: the low half locates it, and the high half is the generation of that location.
 #[repr(transparent)]

@@ -34,6 +34,8 @@ macro_rules! stand_in_for_wrapper {
         #[unsafe(no_mangle)]
         extern "C" fn __bsan_stored(_: usize, _: u64, _: u64) {}
         #[unsafe(no_mangle)]
+        extern "C" fn __bsan_written(_: usize, _: usize) {}
+        #[unsafe(no_mangle)]
         extern "C" fn __bsan_mark_shadow() -> usize {
             0
         }

@@ -6,6 +6,7 @@ pub mod globals;
 pub mod heap;
 pub mod hosted;
 pub mod lifetime;
+mod marks;
 pub mod published;
 pub mod stacks;
 pub mod stale;

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bsan_abi::Provenance;
 use bsan_abi::memory::PUBLISHED;
 
+use super::marks;
 use crate::model::exposure::loosen;
 use crate::store::{Id, State, Tree};
 
@@ -50,5 +51,8 @@ pub fn add(tree: &Tree, node: Id) {
 }
 
 pub fn add_allocation(tree: &Tree) {
-    insert(tree.root.tag(), ALLOCATION);
+    if !leads_to(tree.root) {
+        insert(tree.root.tag(), ALLOCATION);
+        marks::give_up(tree);
+    }
 }

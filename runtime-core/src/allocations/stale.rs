@@ -16,7 +16,7 @@ use bsan_abi::Provenance;
 use bsan_abi::entry::Family;
 use bsan_abi::memory::{CARD_SHIFT, ShadowSlot, card_of, shadow_of};
 
-use super::{blocks, published};
+use super::{blocks, marks, published};
 use crate::store::{Flag, Id, State, Tree, pool};
 use crate::sys::lock::Lock;
 use bsan_report::violation::{Place, Problem, Storage};
@@ -96,6 +96,9 @@ pub fn note_shown(tree: Tree, address: usize) {
     drop(tree);
     let shown = address.max(bytes.start)..bytes.end.min(address.saturating_add(WINDOW));
     for (pointee, _) in stored_in(shown).filter_map(Tree::of) {
+        if !pointee.has(State::ESCAPED) {
+            marks::give_up(&pointee);
+        }
         pointee.state().insert(State::ESCAPED);
     }
 }

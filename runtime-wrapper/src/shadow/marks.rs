@@ -102,8 +102,15 @@ pub fn set(address: usize, mut bits: u64) {
 /// Takes the marks off some bytes, and leaves their pointers alone.
 #[inline]
 pub fn erase(address: usize, size: usize) {
-    for (word, bytes) in words(address..address.saturating_add(size)) {
-        marked_slot(word).inspect(|slot| slot.unmark(bytes));
+    let (mut start, end) = (address, address.saturating_add(size));
+    while start < end {
+        let stop = (start | (PAGE - 1)).saturating_add(1).min(end);
+        if cards::is_set(start) {
+            for (word, bytes) in words(start..stop) {
+                marked_slot(word).inspect(|slot| slot.unmark(bytes));
+            }
+        }
+        start = stop;
     }
 }
 

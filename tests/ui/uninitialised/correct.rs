@@ -19,6 +19,7 @@ unsafe extern "C" {
     fn fill_kept(byte: i32, count: usize);
     fn fill_by_address(address: usize, byte: i32, count: usize);
     fn fill_last(link: *mut *mut u8, depth: i32, byte: i32);
+    fn fill_first(places: *const *mut u8, byte: i32);
     fn strdup(text: *const u8) -> *mut u8;
     fn sscanf(text: *const u8, format: *const u8, ...) -> i32;
     fn sigfillset(set: *mut [u8; 128]) -> i32;
@@ -221,7 +222,33 @@ fn threads_that_write_neighbouring_bytes() {
     }
 }
 
+/// The block is then moved, so nothing says any more that unchecked code knew it.
+fn grown_after(write: impl Fn(*mut u8, i32)) {
+    for byte in 0..=u8::MAX {
+        let mut bytes = Vec::<u8>::with_capacity(8);
+        write(bytes.as_mut_ptr(), byte.into());
+        unsafe { bytes.set_len(1) };
+        assert!(bytes.clone().iter().all(|&found| found == byte));
+        bytes.reserve(100);
+        assert!(bytes.iter().all(|&found| found == byte));
+    }
+}
+
+fn copy_of_what_was_written_by_address() {
+    grown_after(|place, byte| unsafe { fill_by_address(place as usize, byte, 1) });
+}
+
+fn copy_of_what_was_written_behind_a_shared_reference() {
+    #[inline(never)]
+    fn show(places: &[*mut u8], byte: i32) {
+        unsafe { fill_first(places.as_ptr(), byte) }
+    }
+    grown_after(|place, byte| show(&[place], byte));
+}
+
 cases![
+    copy_of_what_was_written_by_address,
+    copy_of_what_was_written_behind_a_shared_reference,
     stores_of_each_size_and_place,
     fills_and_copies,
     copies_of_c_that_claim_an_alignment,

@@ -85,6 +85,7 @@ fn expose_node(tree: &Tree, nursery: &mut Nursery, node: Id) -> Roots {
     }
     if !tree.has(State::EXPOSED) {
         tree.state().insert(State::EXPOSED);
+        super::marks::give_up(tree);
         doubtful = list(tree);
         // The linker lets constants overlap.
         if !doubtful.is_empty()

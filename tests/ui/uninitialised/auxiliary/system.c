@@ -6,6 +6,7 @@ static char *kept;
 void keep(char *place) { kept = place; }
 void fill_kept(int byte, size_t count) { memset(kept, byte, count); }
 void fill_by_address(uintptr_t address, int byte, size_t count) { memset((char *)address, byte, count); }
+void fill_first(char *const *places, int byte) { *places[0] = byte; }
 
 struct link {
     struct link *next;
