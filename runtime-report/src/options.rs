@@ -413,7 +413,11 @@ mod tests {
     fn documented_defaults_are_the_real_ones() {
         let manual = include_str!("../../docs/reference.md");
         for Definition { name, default, .. } in DEFINITIONS {
-            assert_eq!(parse(format!("{name}={default}").as_bytes()), Ok(DEFAULTS));
+            let mut parsed = parse(format!("{name}={default}").as_bytes()).unwrap();
+            for switch in Switch::ALL {
+                parsed.switches[switch as usize].take_if(|&mut on| on == switch.is_on_by_default());
+            }
+            assert_eq!(parsed, DEFAULTS);
             assert!(manual.contains(&format!("| `{name}` | `{default}` |")), "{name}");
         }
     }

@@ -7,9 +7,10 @@ use core::ffi::c_void;
 use core::mem::{offset_of, transmute};
 use core::sync::atomic::AtomicUsize;
 
-use bsan_abi::Provenance;
+use bsan_abi::{Provenance, Thread};
 
 use crate::atomic::{__bsan_atomic_lock, __bsan_atomic_unlock};
+use crate::block::while_busy;
 use crate::call::{call_out, interceptors};
 use crate::heap::Scratch;
 use crate::interpose::interposers;
@@ -74,7 +75,8 @@ interposers! { call;
         (record as *mut Start).write(Start { routine, argument: argument.address, home });
         shadow::store(record + offset_of!(Start, argument), argument.address, argument.provenance);
         let error = stack_room::with_enlarged(attributes as *const _, |attributes| {
-            create(id.address, attributes as usize, run, record)
+            // No pointer to what libc allocates here reaches the program, so none should excuse a dangling one.
+            while_busy(Thread::current(), || create(id.address, attributes as usize, run, record))
         });
         if error != 0 {
             (record as *const Start).read().home.free();
