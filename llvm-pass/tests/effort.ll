@@ -10,6 +10,8 @@ declare void @use(ptr)
 ; CHECK-DAG: %third = alloca [8 x i8]
 ; CHECK: call void @__bsan_fast_forget_unless_plain(
 ; CHECK: call void @use(ptr [[SHARED]])
+; A fiber may have come back from that call on another thread.
+; CHECK: call ptr @__bsan_fast_thread()
 ; CHECK: call void @use(ptr [[SHARED]])
 ; CHECK: call void @use(ptr %third)
 define void @straight() {

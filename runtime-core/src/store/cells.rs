@@ -296,14 +296,14 @@ mod tests {
 
     #[test]
     fn a_field_fits_only_where_it_did() {
-        let [outer, other, field] = [[8..12, 20..24], [8..16, 20..24], [0..4, 32..36]]
+        let [outer, other, field] = [[80..120, 200..240], [80..160, 200..240], [0..40, 320..360]]
             .map(|cells| Layout::new(cells.into(), 0));
         for _ in 0..2 {
-            assert!(outer.has_no_other_cells(field, 8, 8));
-            assert!(!outer.has_no_other_cells(field, 4, 8));
-            assert!(!outer.has_no_other_cells(field, 8, 16));
-            assert!(!other.has_no_other_cells(field, 8, 8));
-            assert!(!outer.has_no_other_cells(field, 0, 8 << 20 | 8));
+            assert!(outer.has_no_other_cells(field, 80, 80));
+            assert!(!outer.has_no_other_cells(field, 40, 80));
+            assert!(!outer.has_no_other_cells(field, 80, 160));
+            assert!(!other.has_no_other_cells(field, 80, 80));
+            assert!(!outer.has_no_other_cells(field, 0, 80 << 20 | 80));
         }
     }
 }

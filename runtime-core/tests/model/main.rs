@@ -8,6 +8,7 @@
 
 mod budgets;
 mod compare;
+mod remembered;
 mod script;
 mod shared;
 

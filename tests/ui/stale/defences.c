@@ -1,11 +1,13 @@
 // Each case leaves one defence, and no other, between stale provenance and a false report.
 //@ unchecked: auxiliary/library.c
 #include <assert.h>
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "../../support/cases.h"
 
@@ -121,6 +123,25 @@ static void place_that_the_library_never_knew(void) {
     keep_or_use(&place);
 }
 
+static void place_that_is_cleared_before_the_use(void) {
+    int **place = malloc(100);
+    remember(place);
+    *place = malloc(sizeof(int));
+    renew_remembered();
+    int *volatile loaded = *place;
+    *(int *volatile *)place = NULL;
+    *loaded = 1;
+}
+
+static void page_that_was_given_back(void) {
+    int **place = aligned_alloc(4096, 4096);
+    *place = malloc(sizeof(int));
+    uintptr_t bits = ~replace(*place);
+    madvise(place, 4096, MADV_DONTNEED);
+    assert(pwrite(open("/proc/self/mem", O_WRONLY), &bits, sizeof bits, (off_t)place) == sizeof bits);
+    write_through(place);
+}
+
 static void use_after_the_library_reallocates(void) {
     int *block = malloc(24);
     assert(shrink(block));
@@ -130,4 +151,4 @@ static void use_after_the_library_reallocates(void) {
 CASES(freed_block_is_reused, place_behind_an_argument, place_in_a_mapping,
       copy_from_a_page_with_no_pointers, frame_that_was_jumped_over, renewed_in_a_remembered_mapping,
       place_behind_a_remembered_one, place_that_the_library_never_knew,
-      use_after_the_library_reallocates)
+      place_that_is_cleared_before_the_use, page_that_was_given_back, use_after_the_library_reallocates)
