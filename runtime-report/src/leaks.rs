@@ -93,7 +93,7 @@ pub fn is_exit_called() -> bool {
     has_users_frame
 }
 
-/// Makes one report for each place, the largest first. Ends the process unless all are suppressed.
+/// Makes one report for each place, the largest first.
 pub fn report(leaks: impl Iterator<Item = Leak>) {
     let mut places = BTreeMap::<usize, (usize, usize, BTreeSet<usize>)>::new();
     for Leak { made, size, maker } in leaks {
@@ -116,5 +116,4 @@ pub fn report(leaks: impl Iterator<Item = Leak>) {
             details: Default::default(),
         });
     }
-    test_program::exit_if_failing();
 }

@@ -38,7 +38,7 @@ mod suppressions;
 pub mod switches;
 mod symbols;
 mod test_output;
-mod test_program;
+pub mod test_program;
 #[cfg(test)]
 mod tests;
 mod turn;

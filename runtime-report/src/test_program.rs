@@ -11,9 +11,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
+use bsan_abi::checks::Switch;
+
 use crate::inheritance::Inheritance;
-use crate::options;
-use crate::{output, test_output};
+use crate::{options, output, switches, test_output};
 
 const STATES_VARIABLE: &str = "BSAN_TEST_STATES";
 /// Holds the descriptor that [`test_output::save`] returned, after zeros.
@@ -151,6 +152,12 @@ pub fn restart(reason: Reason) {
         program.accuse();
     }
     program.entry[STATES_VARIABLE.len() + 1].store(reason as u8, SeqCst);
+    // Leaks are looked for at exit, so the last process must run these tests too.
+    if switches::is_on(Switch::Leaks) {
+        for state in program.states() {
+            _ = state.compare_exchange(PASSED, NOT_PASSED, SeqCst, SeqCst);
+        }
+    }
     program.inheritance.restore();
     let states = program.states().iter().map(|state| state.load(SeqCst)).enumerate();
     let listed = states.filter(|(_, state)| ![NOT_PASSED, RUNNING].contains(state));
@@ -275,8 +282,16 @@ extern "C" fn __bsan_tests_violated() {
 /// The id of the process that must not exit with success. A forked child has a clean slate.
 static FAILING_PROCESS: AtomicU32 = AtomicU32::new(0);
 
+static IS_EXIT_WATCHED: AtomicBool = AtomicBool::new(false);
+
+/// For one who has added an exit handler that ends in [`exit_if_failing`].
+pub fn note_exit_watched() {
+    IS_EXIT_WATCHED.store(true, SeqCst);
+}
+
 /// Handlers run in reverse order, so those that the program adds later all come before this one.
 pub fn watch_exit() {
+    note_exit_watched();
     // SAFETY: the handler takes no arguments and stays loaded until the process ends.
     unsafe { libc::atexit(exit_if_failing) };
 }
@@ -295,8 +310,8 @@ pub fn note_failing() {
 }
 
 pub fn fail_at_exit() {
-    let is_first = FAILING_PROCESS.swap(std::process::id(), SeqCst) == 0;
-    if is_first && options::get().halt_on_error != Some(false) {
+    note_failing();
+    if !IS_EXIT_WATCHED.load(SeqCst) {
         watch_exit();
     }
 }

@@ -53,10 +53,13 @@ pub fn resume(tests: &[&TestDescAndFn], args: &[String], states: &[u8], mut save
     };
     let numbers = |wanted| (0..states.len()).filter(move |&number| states[number] == wanted);
     let place = numbers(GUILTY).next().map(|it| format!(" in `{}`", tests[it].desc.name));
+    let repeats = numbers(PASSED)
+        .next()
+        .map(|_| ". Tests that have passed are listed again, but not run again");
     eprintln!(
-        "\nbsan: starting the test program again after {event}{}. Tests that have passed are \
-         listed again, but not run again",
-        place.unwrap_or_default()
+        "\nbsan: starting the test program again after {event}{}{}",
+        place.unwrap_or_default(),
+        repeats.unwrap_or_default()
     );
 
     let mut output_of = |number| saved.remove(&number).unwrap_or_default();

@@ -12,6 +12,7 @@ use std::time::Duration;
 use bsan_abi::entry::Family;
 use bsan_abi::{Provenance, Thread};
 use bsan_report::leaks::{self, Leak, Maker};
+use bsan_report::test_program;
 use bsan_report::violation::{Place, Storage};
 
 use crate::allocations::published;
@@ -41,10 +42,14 @@ pub fn watch_exit() -> bool {
         IS_CHILD.store(true, Relaxed);
     }
     // SAFETY: both handlers stay loaded until the process ends.
-    IS_WATCHING.swap(true, Relaxed)
-        || unsafe {
-            libc::pthread_atfork(None, None, Some(in_child)) == 0 && libc::atexit(at_exit) == 0
-        }
+    let add_handlers = || unsafe {
+        libc::pthread_atfork(None, None, Some(in_child)) == 0 && libc::atexit(at_exit) == 0
+    };
+    let is_watching = IS_WATCHING.swap(true, Relaxed) || add_handlers();
+    if is_watching {
+        test_program::note_exit_watched();
+    }
+    is_watching
 }
 
 #[unsafe(no_mangle)]
@@ -169,4 +174,5 @@ extern "C" fn at_exit() {
         }
         leaks::report(found.into_values());
     });
+    test_program::exit_if_failing();
 }

@@ -38,3 +38,16 @@ fn the_file_switches_a_check_off_and_the_options_override_it() {
     let mut run = project.bsan("run");
     run.env("BSAN_OPTIONS", "detect_uninitialised_reads=1").reports("uninitialised memory");
 }
+
+#[test]
+fn a_leak_is_found_beside_a_later_violation() {
+    let project = Project::package("");
+    project.write(
+        "src/lib.rs",
+        "#[test] fn first() { std::mem::forget(std::hint::black_box(vec![0_u8; 24])) }
+        #[test] fn second() { let dangling = vec![1].as_ptr(); assert_eq!(unsafe { *dangling }, 1) }",
+    );
+    project.write("bsan.toml", "detect_leaks = true\n");
+    let mut run = project.bsan("test --lib -- --test-threads=1");
+    run.fails_with(&[LEAK, "the test `first`", "use after free"]);
+}
