@@ -85,6 +85,8 @@ pub fn record(args: &[OsString]) -> Result<()> {
 fn worth_keeping(output: &str, root: &Path) -> String {
     // Lines that say where its files went would differ between checkouts.
     let lines = output.lines().filter(|line| !line.contains(&*root.to_string_lossy()));
+    // The table counts the hundreds of breaks that were caught.
+    let lines = lines.filter(|line| !line.starts_with("caught "));
     lines.collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
 }
 
