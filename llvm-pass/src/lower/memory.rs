@@ -134,6 +134,9 @@ impl Lowering<'_> {
                 if let Some(size @ 2..8) = size.unsigned() {
                     self.mend_overhang(builder, to, size, alignment(0));
                 }
+                if let Some(size @ 1..8) = size.unsigned().filter(|_| from.ty().is_pointer()) {
+                    self.carry_short_copy(builder, at, size);
+                }
             } else {
                 self.copy(builder, to, from, size, alignment(0).min(alignment(1)));
             }

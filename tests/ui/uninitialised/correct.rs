@@ -210,6 +210,16 @@ fn moving_what_may_be_uninitialised() {
     observe(unsafe { MaybeUninit::<(MaybeUninit<u32>, MaybeUninit<u32>)>::uninit().assume_init() });
 }
 
+fn short_copies_that_overlap() {
+    for byte in 0..=u8::MAX {
+        let mut bytes = Box::<[u8]>::new_uninit_slice(16);
+        bytes[5..8].fill(MaybeUninit::new(byte));
+        let start = black_box(bytes.as_mut_ptr());
+        unsafe { start.add(5).copy_to(start.add(7), 5) };
+        assert_eq!(unsafe { start.add(5).cast::<[u8; 5]>().read() }, [byte; 5]);
+    }
+}
+
 fn threads_that_write_neighbouring_bytes() {
     for byte in 0..=u8::MAX {
         let mut bytes = Box::<[u8]>::new_uninit_slice(8);
@@ -263,5 +273,6 @@ cases![
     comparisons,
     zeroed_memory_after_a_block_that_was_never_written,
     moving_what_may_be_uninitialised,
+    short_copies_that_overlap,
     threads_that_write_neighbouring_bytes,
 ];

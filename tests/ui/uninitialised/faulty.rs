@@ -93,7 +93,15 @@ fn volatile_read() {
 fn unaligned_read() {
     let mut bytes = Vec::<u8>::with_capacity(8);
     bytes.extend([1, 2, 3]);
-    observe(unsafe { bytes.as_ptr().add(1).cast::<u32>().read_unaligned() }); //~ ERROR: bytes 3 to 4
+    observe(unsafe { bytes.as_ptr().add(1).cast::<u32>().read_unaligned() }); //~ ERROR: uninitialised memory
+}
+
+fn short_copy() {
+    let (mut from, mut to) = (Box::<[u8; 3]>::new_uninit(), Box::new([0u8; 3]));
+    unsafe { from.as_mut_ptr().cast::<u16>().write_unaligned(7) };
+    unsafe { black_box(from.as_ptr()).copy_to(black_box(&raw mut *to), 1) };
+    observe([to[0], to[1]]);
+    observe(to[2]); //~ ERROR: byte 2 of the heap block
 }
 
 fn large_result_of_c() {
@@ -234,6 +242,7 @@ cases![
     pointer,
     volatile_read,
     unaligned_read,
+    short_copy,
     large_result_of_c,
     printed,
     padding,

@@ -26,11 +26,14 @@ pub fn carried(module: Module, store: Value) -> Vec<Source> {
 pub(super) fn untyped(mut sources: Vec<Source>) -> Vec<Source> {
     sources.retain(|&Source { load, .. }| {
         let address = load.operand(0);
-        let is_constant = address.base().is_global_variable() && address.base().is_read_only();
-        !(load.has_metadata("noundef") || load.is_atomic() || is_constant)
+        !(load.has_metadata("noundef") || load.is_atomic() || is_constant(address))
             && address.ty().is_pointer()
     });
     sources
+}
+
+fn is_constant(address: Value) -> bool {
+    address.base().is_global_variable() && address.base().is_read_only()
 }
 
 /// Calls a function of the runtime that reads or writes the program's memory.
@@ -88,6 +91,20 @@ impl Lowering<'_> {
         }
         if let Some(marks) = self.marks_of(builder, &carried(module, store)) {
             check(builder, "carry", module.void(), &[builder.to_word(address), marks]);
+        }
+    }
+
+    /// A copy of less than a word only clears shadow, which `builder` follows. Its marks are read
+    /// first, since the two ranges may overlap.
+    pub fn carry_short_copy(&mut self, builder: &Builder, copy: Value, size: u64) {
+        let (module, to, from) = (self.module, copy.operand(0), copy.operand(1));
+        let is_volatile = !copy.operand(3).is_zero();
+        if is_volatile || is_constant(from) || self.slots.is_plain(from) {
+            return;
+        }
+        let load = Builder::before(copy).load(module.int(size as u32 * 8), from).aligned(1);
+        if let Some(marks) = self.marks_of(builder, &sources(module, load)) {
+            check(builder, "carry", module.void(), &[builder.to_word(to), marks]);
         }
     }
 

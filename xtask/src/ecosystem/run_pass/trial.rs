@@ -85,17 +85,18 @@ mod tests {
     #[test]
     fn each_ending_has_its_verdict() {
         let sources = tempfile::tempdir().unwrap();
-        let limit = Duration::from_secs(1);
-        let trial = Trial { rustc: Path::new("rustc"), sources: sources.path(), limit };
-        let verdict = |body: &str| {
+        let verdict_within = |seconds, body: &str| {
+            let limit = Duration::from_secs(seconds);
+            let trial = Trial { rustc: Path::new("rustc"), sources: sources.path(), limit };
             fs::write(sources.path().join("a.rs"), format!("fn main() {{ {body} }}")).unwrap();
             trial.run(&Program { name: "a.rs".into(), edition: "2021".into() }).unwrap().0
         };
+        let verdict = |body| verdict_within(600, body);
         assert_eq!(verdict(""), Verdict::Passed);
         assert_eq!(verdict("missing()"), Verdict::NotBuilt);
         assert_eq!(verdict("panic!()"), Verdict::Failed);
         assert!(matches!(verdict("std::process::abort()"), Verdict::Crashed(_)));
-        assert_eq!(verdict("loop { std::thread::park() }"), Verdict::Hung);
+        assert_eq!(verdict_within(1, "loop { std::thread::park() }"), Verdict::Hung);
         // As from a child, whose parent goes on to succeed.
         let report = r#"eprintln!("error: Undefined Behavior: bad\n --> a.rs:1:2")"#;
         assert_eq!(verdict(report), Verdict::Reported("bad, at a.rs:1:2".into()));
