@@ -31,7 +31,11 @@ pub fn fold(function: Value, marker: Marker, at: Value) -> bool {
 
 fn is_aligned(function: Value, at: Value) -> bool {
     let claim = Claim(at.operand(1).unsigned().expect("the claim is constant"));
-    known_alignment(function, at.operand(0), &|_| None) >= Some(claim.alignment())
+    let pointer = at.operand(0);
+    // A reference of C++ is not checked where it is made.
+    let is_variable = pointer.base().is_alloca() || pointer.base().is_global_variable();
+    known_alignment(function, pointer, &|_| None) >= Some(claim.alignment())
+        && (is_variable || crate::names::is_rust(function.module()))
 }
 
 fn is_valid(function: Value, at: Value) -> bool {
