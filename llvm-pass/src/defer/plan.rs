@@ -246,6 +246,7 @@ impl Plan {
             let matters = match marker {
                 Marker::Keep => false,
                 Marker::Write | Marker::Expose => true,
+                Marker::Retag if self.must_precede(Retag(at)) => true,
                 // A foreign read only ever takes away the right to write.
                 _ => self.may_write,
             };
@@ -253,6 +254,13 @@ impl Plan {
             self.guard(flow, pointers, pointer).filter(|_| matters && !is_apart)
         };
         need.into_iter().collect()
+    }
+
+    /// The core takes a protector, or a reference with cells, to have shown its first read to each
+    /// unique protector whose node is older.
+    fn must_precede(&self, later: Retag) -> bool {
+        let is_trusted = self.retag.scope().is_some() || !self.retag.is_frozen();
+        is_trusted && later.is_unique() && later.scope().is_some()
     }
 
     fn guard(&self, flow: &Flow, pointers: &mut Pointers, foreign: Value) -> Option<Need> {

@@ -51,4 +51,48 @@ fn parent_wakes_with_its_child() {
     keep_a_view(unsafe { &mut *owner }, owner.cast::<u32>().wrapping_add(1), black_box(true));
 }
 
-cases![protector_ended_before_the_waking, written_before_the_waking, parent_wakes_with_its_child];
+#[repr(C)]
+struct Meter(u32, std::cell::Cell<u32>);
+
+#[inline(never)]
+fn inspect(meter: *const Meter) {
+    black_box(unsafe { &*meter });
+}
+
+/// The flag is in the same allocation, so reading it wakes `limit` alone.
+#[inline(always)]
+fn reset(limit: &mut u32, meter: *const Meter, inspects: *const bool) {
+    if unsafe { *inspects } {
+        inspect(meter);
+    }
+    *limit = 0; //~[older_reference_wakes_later] ERROR: another pointer has read
+}
+
+#[inline(never)]
+fn service(meter: *mut Meter, limit: *mut u32, inspects: *const bool) {
+    let view = unsafe { &*meter };
+    reset(unsafe { &mut *limit }, view, inspects);
+}
+
+fn service_a_panel(inspects: bool) {
+    let mut panel = (Meter(5, 0.into()), inspects);
+    let meter = &raw mut panel.0;
+    service(black_box(meter), black_box(meter.cast()), black_box(&raw const panel.1));
+    assert_eq!(panel.0.0, 0);
+}
+
+fn older_reference_wakes_later() {
+    service_a_panel(true);
+}
+
+fn older_reference_is_not_used_again() {
+    service_a_panel(false);
+}
+
+cases![
+    protector_ended_before_the_waking,
+    written_before_the_waking,
+    parent_wakes_with_its_child,
+    older_reference_wakes_later,
+    older_reference_is_not_used_again,
+];

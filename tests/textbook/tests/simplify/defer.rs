@@ -34,7 +34,12 @@ fn conditions(trace: &Trace, node: Node) -> Option<Conditions> {
         matches!(event, Event::Access(_, Access::Read, bytes) if !watch.is_in_range(bytes))
             && trace.scope(node).contains(&at)
     });
+    let is_trusted = retag.protected || !is_frozen(retag);
+    let is_overtaken = events.clone().any(
+        |at| matches!(&trace.0[at], Event::Retag(_, later) if is_unique(later) && later.protected),
+    );
     let own = vec![
+        ("no unique protector overtakes it", !(is_trusted && is_overtaken)),
         ("it is unique if written through", is_unique(retag) || !is_written),
         ("nothing is freed through it", !any(&|_, event| matches!(event, Event::Free(_)))),
         ("it has no child", !any(&|_, event| matches!(event, Event::Retag(..)))),

@@ -31,6 +31,8 @@ pub struct Rule {
 const CAUTIOUS: &[&str] = &[
     // No child can do what its frozen parent forbids.
     "it is frozen",
+    // Only the core's shortcuts go by the order of births.
+    "no unique protector overtakes it",
 ];
 
 #[derive(Default)]
