@@ -257,10 +257,11 @@ impl Plan {
     }
 
     /// The core takes a protector, or a reference with cells, to have shown its first read to each
-    /// unique protector whose node is older.
+    /// unique protector whose node is older. So neither may sleep through the other's birth.
     fn must_precede(&self, later: Retag) -> bool {
-        let is_trusted = self.retag.scope().is_some() || !self.retag.is_frozen();
-        is_trusted && later.is_unique() && later.scope().is_some()
+        let is_trusted = |retag: Retag| retag.scope().is_some() || !retag.is_frozen();
+        let is_told = |retag: Retag| retag.scope().is_some() && retag.is_unique();
+        (is_trusted(self.retag) && is_told(later)) || (is_told(self.retag) && is_trusted(later))
     }
 
     fn guard(&self, flow: &Flow, pointers: &mut Pointers, foreign: Value) -> Option<Need> {

@@ -1,6 +1,6 @@
 //@ cause: Only the ends of a large block are marked. Unchecked code may have written through an exposed
 //@ cause: address. And registers carry no marks across a call. A short copy gives no shadow to a page that
-//@ cause: has none, and an unaligned read states its type only for a word or less.
+//@ cause: has none, and a volatile or unaligned read states its type only for a word or less.
 //@ checked: auxiliary/statuses.c
 
 include!("../../support/cases.rs");
@@ -35,8 +35,8 @@ fn short_copy_into_a_large_zeroed_block() {
     black_box(to[1 << 19][0]); //~ ERROR: uninitialised memory
 }
 
-fn wide_unaligned_read() {
-    black_box(unsafe { Box::<u128>::new_uninit().as_ptr().read_unaligned() }); //~ ERROR: uninitialised memory
+fn wide_volatile_read() {
+    black_box(unsafe { Box::<u128>::new_uninit().as_ptr().read_volatile() }); //~ ERROR: uninitialised memory
 }
 
 cases![
@@ -44,5 +44,5 @@ cases![
     exposed_block,
     returned_in_registers,
     short_copy_into_a_large_zeroed_block,
-    wide_unaligned_read,
+    wide_volatile_read,
 ];

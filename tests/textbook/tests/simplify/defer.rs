@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use bsan_textbook::Access;
+use bsan_textbook::{Access, Retag};
 
 use crate::retags::{Watch, is_frozen, is_unique};
 use crate::trace::{Event, Node, OWNER, Sleep, Trace};
@@ -34,12 +34,16 @@ fn conditions(trace: &Trace, node: Node) -> Option<Conditions> {
         matches!(event, Event::Access(_, Access::Read, bytes) if !watch.is_in_range(bytes))
             && trace.scope(node).contains(&at)
     });
-    let is_trusted = retag.protected || !is_frozen(retag);
-    let is_overtaken = events.clone().any(
-        |at| matches!(&trace.0[at], Event::Retag(_, later) if is_unique(later) && later.protected),
-    );
+    let is_trusted = |retag: &Retag| retag.protected || !is_frozen(retag);
+    let is_told = |retag: &Retag| retag.protected && is_unique(retag);
+    let is_overtaken = events.clone().any(|at| match &trace.0[at] {
+        Event::Retag(_, later) => {
+            (is_trusted(retag) && is_told(later)) || (is_told(retag) && is_trusted(later))
+        }
+        _ => false,
+    });
     let own = vec![
-        ("no unique protector overtakes it", !(is_trusted && is_overtaken)),
+        ("unique protectors keep their place among the births", !is_overtaken),
         ("it is unique if written through", is_unique(retag) || !is_written),
         ("nothing is freed through it", !any(&|_, event| matches!(event, Event::Free(_)))),
         ("it has no child", !any(&|_, event| matches!(event, Event::Retag(..)))),

@@ -32,7 +32,7 @@ const CAUTIOUS: &[&str] = &[
     // No child can do what its frozen parent forbids.
     "it is frozen",
     // Only the core's shortcuts go by the order of births.
-    "no unique protector overtakes it",
+    "unique protectors keep their place among the births",
 ];
 
 #[derive(Default)]
