@@ -120,8 +120,9 @@ fn is_reachable(
 ) -> bool {
     let mut met: BTreeSet<u32> = roots.iter().map(|root| root.0).collect();
     while let Some(root) = roots.pop() {
-        *visits += root.bytes().len() / size_of::<usize>();
-        for tag in stored_in(root.bytes()) {
+        let bytes = root.live_bytes().unwrap_or_default();
+        *visits += bytes.len() / size_of::<usize>();
+        for tag in stored_in(bytes) {
             if is_wanted(tag) {
                 return true;
             }

@@ -87,11 +87,16 @@ impl Search {
             let found =
                 makers.get(&root.bytes().start).filter(|it| it.0 == root.tag() && !is_known);
             let maker = found.map(|it| it.1);
-            Block { owner: root.tag(), bytes: root.bytes(), made: root.made.get(), maker }
+            Some(Block {
+                owner: root.tag(),
+                bytes: root.live_bytes()?,
+                made: root.made.get(),
+                maker,
+            })
         };
         let live = pool::all().filter(|root| root.is(Flag::ROOT) && !root.has_state(State::DEAD));
         let heap = live.filter(|root| matches!(root.storage(), Storage::Heap(_)));
-        let mut blocks: Vec<Block> = heap.map(describe).collect();
+        let mut blocks: Vec<Block> = heap.filter_map(describe).collect();
         let reached = blocks.extract_if(.., |block| block.maker.is_none());
         let unread = reached.map(|block| block.bytes).collect();
         blocks.sort_by_key(|block| block.bytes.start);

@@ -10,28 +10,39 @@ use crate::store::{Flag, Id, Nursery, State, Tree, pool};
 /// The freed nodes are shared out in lists of about this many places' worth.
 const NODES_PER_LIST: usize = 2048;
 
+/// Only a major collection frees such a node. A young one may become another node at any moment, even
+/// while its allocation is locked.
+fn is_old(node: Id) -> bool {
+    node.flags.get() & (Flag::USED | Flag::YOUNG) == Flag::USED
+}
+
 pub fn clear_marks() {
-    let is_old = |node: &Id| node.flags.get() & (Flag::USED | Flag::YOUNG) == Flag::USED;
-    pool::all().filter(is_old).for_each(|node| node.set_seen(false));
+    pool::all().filter(|&node| is_old(node)).for_each(|node| node.set_seen(false));
 }
 
 /// Returns the work that another sweep would take, in nodes.
-pub fn sweep(nursery: &mut Nursery, sweeper: &mut Sweeper) -> usize {
+pub fn sweep(
+    nodes: impl ExactSizeIterator<Item = Id> + Clone,
+    nursery: &mut Nursery,
+    sweeper: &mut Sweeper,
+) -> usize {
     sweeper.visits = 0;
     let mut ended = Vec::new();
-    for_each(nursery, pool::all(), |nursery, root| {
-        let tree = root.is(Flag::ROOT).then(|| Tree::lock(root)).filter(|_| root.is(Flag::ROOT));
-        match tree {
-            Some(tree) if tree.has(State::DEAD) => ended.push(root.tag()),
+    for_each(nursery, nodes.clone(), |nursery, root| {
+        // A young root has no old nodes.
+        match (is_old(root) && root.is(Flag::ROOT)).then(|| Tree::lock(root)) {
+            Some(tree) if tree.has(State::DEAD) => ended.push(root),
             Some(tree) => sweep_live(&tree, nursery, sweeper),
             None => {}
         }
     });
     // A dead allocation's nodes are kept only to say where a dangling pointer came from.
     let mut used = 0;
-    for_each(nursery, pool::all(), |nursery, node| {
-        let is_dangling = || !node.is(Flag::ROOT) && node.root().has_state(State::DEAD);
-        if node.is(Flag::USED) && is_dangling() && !free_if_unnamed(nursery, node.tag()) {
+    for_each(nursery, nodes.clone(), |nursery, node| {
+        let is_dangling = node.flags.get() & (Flag::USED | Flag::ROOT) == Flag::USED
+            && is_old(node.root())
+            && node.root().has_state(State::DEAD);
+        if is_dangling && !(is_old(node) && free_if_unnamed(nursery, node)) {
             node.root().set_seen(true);
         }
         used += usize::from(node.is(Flag::USED));
@@ -40,7 +51,7 @@ pub fn sweep(nursery: &mut Nursery, sweeper: &mut Sweeper) -> usize {
         used = used.saturating_sub(free_if_unnamed(nursery, root).into());
     });
     // Its lists may have grown as long as the largest tree.
-    used.max(pool::all().len() / 4) + std::mem::take(sweeper).visits / 4
+    used.max(nodes.len() / 4) + std::mem::take(sweeper).visits / 4
 }
 
 fn for_each<T>(
@@ -70,14 +81,54 @@ pub fn sweep_live(tree: &Tree, nursery: &mut Nursery, sweeper: &mut Sweeper) {
     }
 }
 
-/// For a node of an allocation that has ended.
-fn free_if_unnamed(nursery: &mut Nursery, tag: bsan_abi::Provenance) -> bool {
-    let Some((tree, node)) = Tree::of(tag) else { return false };
-    let is_unnamed =
-        tree.has(State::DEAD) && !node.is(Flag::YOUNG | Flag::PROTECTED) && !node.is_seen();
+/// Frees an old node, if its allocation has ended and no pointer names it.
+fn free_if_unnamed(nursery: &mut Nursery, node: Id) -> bool {
+    let tree = Tree::lock(node.root());
+    let is_unnamed = tree.has(State::DEAD) && !node.is(Flag::PROTECTED) && !node.is_seen();
     if is_unnamed {
         node.drop_exceptions();
         nursery.free.give(node);
     }
     is_unnamed
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use bsan_abi::RetagInfo;
+
+    use super::*;
+    use crate::testing::{Cells, Harness};
+
+    /// The life of a local that is borrowed once. Returns its two nodes.
+    fn live_and_die(harness: &mut Harness) -> [Id; 2] {
+        let slot = harness.begin_slot(8);
+        let flags = RetagInfo::MUTABLE | RetagInfo::FREEZE;
+        let reference = harness.retag(slot, 0..8, flags, Cells::ALL).unwrap();
+        harness.end_slot(slot).unwrap();
+        harness.collect(&[], false);
+        [slot, reference].map(Id::of)
+    }
+
+    #[test]
+    fn it_leaves_alone_the_nodes_that_another_thread_is_reusing() {
+        let mut harness = Harness::new(8);
+        harness.collect(&[harness.root()], false);
+        let nodes = live_and_die(&mut harness);
+        let is_done = AtomicBool::new(false);
+        let are_reused = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let (mut nursery, mut sweeper) = Default::default();
+                while !is_done.load(Relaxed) {
+                    sweep(nodes.into_iter(), &mut nursery, &mut sweeper);
+                }
+            });
+            let are_reused = (0..200_000).all(|_| live_and_die(&mut harness) == nodes);
+            is_done.store(true, Relaxed);
+            are_reused
+        });
+        assert!(are_reused);
+    }
 }

@@ -7,8 +7,8 @@
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, offset_of};
 use std::ops::{Deref, Range};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
 
 use bsan_abi::entry::Family;
 use bsan_abi::memory::NODE_SIZE;
@@ -338,6 +338,18 @@ impl Node {
     pub fn bytes(&self) -> Range<usize> {
         let start = self.allocation().start.load(Relaxed);
         start..start.wrapping_add(self.allocation().size.load(Relaxed))
+    }
+
+    /// The bytes of a live allocation, if this is the root of one. It needs no lock, though another
+    /// thread may be reusing the node.
+    pub fn live_bytes(&self) -> Option<Range<usize>> {
+        let tag = self.tag();
+        fence(Acquire);
+        let is_root = self.is(Flag::ROOT);
+        fence(Acquire);
+        let bytes = (is_root && !self.has_state(State::DEAD)).then(|| self.bytes());
+        fence(Acquire);
+        bytes.filter(|_| self.tag() == tag)
     }
 
     /// Whether a root's allocation has any of the states.

@@ -84,7 +84,7 @@ fn refill() -> Id {
     next
 }
 
-pub fn all() -> impl ExactSizeIterator<Item = Id> {
+pub fn all() -> impl ExactSizeIterator<Item = Id> + Clone {
     (FIRST..END.load(Acquire)).step_by(Provenance::STRIDE as usize).map(Id)
 }
 

@@ -104,7 +104,10 @@ impl Tree {
     /// Likewise, and none if the allocation has ended.
     #[inline(always)]
     pub fn of_live(tag: Provenance) -> Option<(Tree, Id)> {
-        Tree::of(tag).filter(|(tree, _)| !tree.has(State::DEAD))
+        // If it had ended, its nodes may have been reused since the tag was compared.
+        Tree::of(tag).filter(|(tree, node)| {
+            !tree.state().acquire().contains(State::DEAD) && node.tag() == tag
+        })
     }
 
     #[inline(always)]

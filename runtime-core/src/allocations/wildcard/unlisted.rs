@@ -15,7 +15,7 @@ use bsan_abi::entry::Family;
 use super::{EXPOSED, live_tree, unknown};
 use crate::allocations::stale;
 use crate::model::describe::describe_allocation;
-use crate::store::{Flag, Id, State, Tree, pool};
+use crate::store::{Id, State, Tree, pool};
 use bsan_report::violation::{Allocation, Place, Problem, Storage};
 
 const MAX_ENDED: usize = 1024;
@@ -58,9 +58,7 @@ fn afford(cost: usize) -> Option<()> {
 /// What is certainly wrong with using an address at a place, if anything.
 pub fn judge(address: usize, place: Place) -> Option<(Problem, Allocation)> {
     afford(pool::all().len() + MAX_ENDED)?;
-    let holds = |root: &Id| {
-        root.is(Flag::ROOT) && !root.has_state(State::DEAD) && root.bytes().contains(&address)
-    };
+    let holds = |root: &Id| root.live_bytes().is_some_and(|bytes| bytes.contains(&address));
     let mut holders = pool::all().filter(holds);
     match (holders.next(), holders.next()) {
         (None, _) => ended_at(address).map(|allocation| (Problem::Dangling, allocation)),
