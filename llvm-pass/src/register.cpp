@@ -109,6 +109,10 @@ extern "C" void bsan_visit_debug_types(Module *module, void (*visit)(Metadata *,
 
 extern "C" bool bsan_is_parameter(DILocalVariable *variable) { return variable->isParameter(); }
 
+extern "C" uint64_t bsan_enumerator_value(DIEnumerator *enumerator) {
+  return *enumerator->getValue().getRawData();
+}
+
 extern "C" Function *bsan_clone_function(Function *function) {
   ValueToValueMapTy copies;
   return CloneFunction(function, copies);

@@ -115,10 +115,19 @@ impl Expected {
 
     /// States the claim as a [`Marker::Typed`], if the value fits a word.
     pub fn emit(self, builder: &Builder, value: Value, grounds: Grounds) -> Option<Value> {
-        let kind = u64::from(self.size) | (self.sort as u64) << 8 | (grounds as u64) << 16;
+        let kind = self.kind(grounds);
         let [a, b, c, d] =
             [self.first, self.last, self.alignment, kind].map(|it| builder.module.word(it));
         (self.size <= 8).then(|| Marker::Typed.emit(builder, &[value, a, b, c, d]))
+    }
+
+    pub fn change_sort(module: Module, marker: Value, sort: Sort) {
+        let (expected, grounds) = Self::of_marker(marker);
+        marker.set_operand(4, module.word(Self { sort, ..expected }.kind(grounds)));
+    }
+
+    fn kind(self, grounds: Grounds) -> u64 {
+        u64::from(self.size) | (self.sort as u64) << 8 | (grounds as u64) << 16
     }
 
     pub fn of_marker(marker: Value) -> (Self, Grounds) {

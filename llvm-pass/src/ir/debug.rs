@@ -262,6 +262,18 @@ impl DebugType {
         part.elements(Self::VARIANT_PART, Self::MEMBER).into_iter().map(tagged).collect()
     }
 
+    /// The low 64 bits of each tag, for an enum with no niche.
+    pub fn tags(self) -> Vec<i64> {
+        const DW_TAG_ENUMERATION_TYPE: u16 = 0x04;
+        const DW_TAG_ENUMERATOR: u16 = 0x28;
+        unsafe extern "C" {
+            fn bsan_enumerator_value(enumerator: LLVMMetadataRef) -> u64;
+        }
+        let enumerators = self.elements(DW_TAG_ENUMERATION_TYPE, DW_TAG_ENUMERATOR).into_iter();
+        let bare = enumerators.map(|it| llvm!(bsan_enumerator_value(it.0.1)) as i64);
+        bare.chain(self.tagged_variants().into_iter().flatten().map(|(tag, _)| tag)).collect()
+    }
+
     /// If this has the first DWARF tag, its elements that have the second.
     fn elements(self, own: u16, wanted: u16) -> Vec<DebugType> {
         let has_tag = |node: &Node, tag| llvm!(LLVMGetDINodeTag(node.1)) == tag;

@@ -19,9 +19,9 @@ const PAYLOAD: u64 = 8;
 /// A tag is taken for the index of a variant, and no enum has more than this.
 const MAX_VARIANTS: i64 = 1024;
 
-/// The sizes of the retags that may be wrong in a module.
-pub fn doubtful_sizes(module: Module) -> HashSet<u64> {
-    let candidates = module.debug_types().into_iter().filter(|ty| ty.size() == SIZE_IN_REGISTERS);
+/// The sizes of the retags that may be wrong in a module with these types.
+pub fn doubtful_sizes(types: &[DebugType]) -> HashSet<u64> {
+    let candidates = types.iter().copied().filter(|ty| ty.size() == SIZE_IN_REGISTERS);
     let mut sizes = HashSet::new();
     for variants in candidates.filter_map(DebugType::tagged_variants) {
         for &(tag, variant) in &variants {

@@ -50,12 +50,15 @@ pub fn run(module: Module) {
     panics.for_each(|function| function.add(Position::Function, PANICS));
     let checked: Vec<Value> = functions.iter().copied().filter(|&it| is_checked(it)).collect();
     let (mut doubtful_sizes, mut in_trees) = (HashSet::new(), HashSet::new());
+    let mut lookalikes = checks::CharLookalikes::default();
     if is_rust {
         let mut shapes = trees::Shapes::default();
         checked
             .iter()
             .for_each(|&function| in_trees.extend(shapes.outline(function, &mut layouts)));
-        doubtful_sizes = enums::doubtful_sizes(module);
+        let types = module.debug_types();
+        doubtful_sizes = enums::doubtful_sizes(&types);
+        lookalikes = checks::CharLookalikes::find(module, &types, &checked);
         layouts.extend_vtables();
     }
     for function in checked {
@@ -80,6 +83,7 @@ pub fn run(module: Module) {
         accesses::mark(&body, &in_trees);
         casts::mark(&body);
         checks::mark(&body, &pointees);
+        lookalikes.spare(&body, &variables);
         lending::adopt_parameters(&body);
         body.instructions.iter().for_each(|&at| assumptions::strip_instruction(at));
         mark_scope(&mut body, &pointees, &mut layouts);

@@ -86,6 +86,10 @@ fn read_by_the_library() {
     observe(format!("{}", stored('a', 0x11_0000))); //~ ERROR: is no `char`
 }
 
+fn surrogate_read_by_the_library() {
+    observe(format!("{}", stored('a', 0xdc00))); //~ ERROR: is no `char`
+}
+
 fn stored_in_a_gap() {
     observe(match *stored(Sparse::Low, 5) { //~ ERROR: 5 is the tag of no variant
         Sparse::Low => 10,
@@ -121,6 +125,7 @@ cases![
     stored_surrogate,
     stored_zero,
     read_by_the_library,
+    surrogate_read_by_the_library,
     stored_in_a_gap,
     valid_values,
     an_invalid_value_that_is_never_read,

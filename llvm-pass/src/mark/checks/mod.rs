@@ -5,12 +5,14 @@
 
 mod aborts;
 mod alignment;
+mod chars;
 mod crossings;
 mod gaps;
 mod promises;
 mod unwritten;
 mod values;
 
+pub use chars::CharLookalikes;
 pub use crossings::{forget_claims, widen_bool_parameters};
 pub use unwritten::Paddings;
 

@@ -1,0 +1,16 @@
+//@ cause: In the IR a `char` looks like any other type with its range, and this crate has such a type.
+//@ flags: -Zub-checks=no -Adead_code -Aunnecessary_transmutes
+
+use std::hint::black_box;
+use std::mem::transmute;
+
+#[repr(u32)]
+enum Boundary {
+    First = 0,
+    Last = 0x10_ffff,
+}
+
+fn main() {
+    black_box(Boundary::Last);
+    black_box(unsafe { transmute::<u32, char>(black_box(0xd800)) }); //~ ERROR: invalid value
+}
