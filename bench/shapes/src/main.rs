@@ -48,6 +48,7 @@ const SHAPES: &[(&str, Shape, usize)] = &[
     ("exposed-elements", addresses::exposed_elements, 500_000),
     ("exposed-again", addresses::exposed_again, 1_000_000),
     ("threads-sharing", threads::sharing, 1_000_000),
+    ("threads-dividing", threads::dividing, 200_000),
     ("threads-counting", threads::counting, 2_000_000),
     ("threads-shared-slice", threads::shared_slice, 1_000_000),
     ("threads-mutable-chunks", threads::mutable_chunks, 1_000_000),

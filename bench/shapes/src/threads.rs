@@ -30,6 +30,26 @@ pub fn sharing(n: usize) -> u64 {
     in_threads(2, || (0..n).map(|key| look_up(black_box(&table), key)).sum())
 }
 
+/// As under rayon's `join`, two threads pass the same references down deep calls, among many of their own.
+pub fn dividing(n: usize) -> u64 {
+    #[inline(never)]
+    fn divide(weights: &[u64; 4], bounds: [&usize; 2], depth: &mut u64) -> u64 {
+        let (start, end) = (*bounds[0], *bounds[1]);
+        if end - start <= 1 {
+            return black_box(weights)[start % 4] + *depth;
+        }
+        let middle = start.midpoint(end);
+        let half = |start, end| relay(&mut [0; 3], &|| divide(weights, [start, end], &mut 1));
+        half(&start, &middle) + half(&middle, &end)
+    }
+    #[inline(never)]
+    fn relay(stages: &mut [u8], work: &dyn Fn() -> u64) -> u64 {
+        black_box(stages).split_first_mut().map_or_else(work, |(_, rest)| relay(rest, work))
+    }
+    let weights = black_box([1, 2, 3, 4]);
+    in_threads(2, || divide(&weights, [&0, &n], &mut 0))
+}
+
 /// Two threads call a method of one object, which writes its atomic fields.
 pub fn counting(n: usize) -> u64 {
     struct Histogram {

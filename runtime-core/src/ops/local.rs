@@ -1,5 +1,6 @@
 //! What the core keeps for each thread, so that the usual operation shares nothing.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use bsan_abi::{Provenance, Thread};
@@ -11,7 +12,7 @@ use crate::allocations::{hosted, wildcard};
 use crate::cache::memo::Memo;
 use crate::gc::{self, Collector};
 use crate::store::history::LockFreeProtector;
-use crate::store::{Id, Nursery, State};
+use crate::store::{Flag, Id, Nursery, State};
 
 /// A protector, and the call that it lasts for.
 pub struct Protector {
@@ -40,6 +41,8 @@ pub struct Local {
     pub nursery: Nursery,
     /// How many slots were live when the list was last thinned.
     live_slots: usize,
+    /// Where among the protectors a node with that hash was last found.
+    found_at: [Cell<u32>; 32],
     pub memo: Memo,
     pub thread_locals: ThreadLocals,
     pub wildcards: wildcard::Recent,
@@ -73,6 +76,22 @@ impl Local {
         local.nursery.credit = gc::next_credit(0);
         thread.core.set(std::ptr::from_mut(local).cast());
         Some(local)
+    }
+
+    /// Whether one of the thread's calls protects a node. It may overlook one that is far out.
+    #[inline(always)]
+    pub fn protects(&self, node: Id) -> bool {
+        const SEARCHED: usize = 256;
+        if !node.is(Flag::PROTECTED) {
+            return false;
+        }
+        let is_of_node = |protector: &Protector| protector.node == node;
+        let hint = &self.found_at[(node.0 / Provenance::STRIDE) as usize % self.found_at.len()];
+        self.protectors.get(hint.get() as usize).is_some_and(is_of_node) || {
+            let first = self.protectors.len().saturating_sub(SEARCHED);
+            let found = self.protectors[first..].iter().rposition(is_of_node);
+            found.inspect(|index| hint.set((first + index) as u32)).is_some()
+        }
     }
 
     /// `held` is a tag that the caller is about to return.

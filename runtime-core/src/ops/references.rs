@@ -14,7 +14,7 @@ use crate::cache::shared;
 use crate::model::retag::{NewReference, implies_frozen_child, is_as_strict_as, makes_frozen};
 use crate::store::cells::Layout;
 use crate::store::history::LockFreeProtector;
-use crate::store::{Flag, Id, Nursery, State, Tree};
+use crate::store::{Id, Nursery, State, Tree};
 use bsan_report::violation::{Action, Event, Place};
 
 /// # Safety
@@ -152,7 +152,9 @@ fn retag_unprotected(local: &mut Local, tag: Provenance, new: NewReference) -> O
     }
     let parent = Id::of(tag);
     let adds_nothing = makes_frozen(new.info) && parent.is_frozen() && tag != Provenance::STRIPPED;
-    if adds_nothing && parent.reads.holds(new.address, new.size) {
+    // Many closures are empty, and threads share them.
+    let reads_nothing = || new.size == 0 && !parent.root().has_state(State::WATCHED);
+    if adds_nothing && (parent.reads.holds(new.address, new.size) || reads_nothing()) {
         return Ok(tag);
     }
     locked(local, tag, new)
@@ -169,15 +171,7 @@ pub(super) fn may_protect(
     frame: usize,
 ) -> bool {
     local.large_slots.is_own_frame(thread, frame)
-        && !(makes_frozen(info) && parent.is_frozen() && is_held(local, parent))
-}
-
-/// Whether one of the thread's innermost calls protects a node.
-#[inline(always)]
-fn is_held(local: &Local, node: Id) -> bool {
-    const CALLERS_SEARCHED: usize = 4;
-    node.is(Flag::PROTECTED)
-        && local.protectors.iter().rev().take(CALLERS_SEARCHED).any(|outer| outer.node == node)
+        && !(makes_frozen(info) && parent.is_frozen() && local.protects(parent))
 }
 
 /// A shared reference that is no stricter than its parent needs no read while nothing has written the
@@ -186,7 +180,7 @@ fn is_held(local: &Local, node: Id) -> bool {
 fn is_covered(local: &Local, tag: Provenance, new: &NewReference) -> bool {
     let parent = Id::of(tag);
     let is_guarded =
-        || is_held(local, parent) && !parent.root().has_state(State::DEAD | State::WATCHED);
+        || local.protects(parent) && !parent.root().has_state(State::DEAD | State::WATCHED);
     (shared::needs_no_child(parent, new) || (is_guarded() && is_as_strict_as(parent, new)))
         && parent.tag() == tag
 }

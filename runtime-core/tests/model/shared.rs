@@ -211,3 +211,26 @@ fn no_node_serves_again_while_permissions_are_explicit() {
     let tags: Vec<_> = (0..4).map(|_| object.share(Provenance::WILDCARD)).collect();
     assert_ne!(tags[2], tags[3]);
 }
+
+#[test]
+fn a_protector_far_out_serves_its_own_thread_and_no_other() {
+    let mut harness = Harness::new(SIZE);
+    let share = |harness: &mut Harness, parent| {
+        harness.begin_call(parent, 0..SIZE, RetagInfo::FREEZE, Cells::ALL).unwrap()
+    };
+    let (root, slot) = (harness.root(), harness.begin_slot(SIZE));
+    let mut calls = vec![share(&mut harness, root)];
+    let held = calls[0].argument;
+    for _ in 0..2 {
+        calls.extend((0..50).map(|_| share(&mut harness, slot)));
+        calls.push(share(&mut harness, held));
+        assert_eq!(calls.last().unwrap().argument, held);
+    }
+
+    harness.switch_to(1);
+    let others = [slot, held].map(|parent| share(&mut harness, parent));
+    calls.into_iter().rev().for_each(|call| harness.end_call(call));
+    assert_protected(harness.write(root, 0..SIZE));
+    others.into_iter().rev().for_each(|call| harness.end_call(call));
+    harness.end_slot(slot).unwrap();
+}
