@@ -21,15 +21,31 @@ pub fn is_deep(tree: &Tree) -> bool {
 pub fn find(tree: &Tree, via: Id, bytes: &Range<usize>, is_write: bool) -> Option<Informed> {
     let records = tree.existing_history()?.rare.as_ref()?.informed.iter();
     let alike = records.filter(|it| it.is_write == is_write && contains(&it.bytes, bytes));
-    let adapted = alike.filter_map(|it| {
-        let shared = nearby_ancestor(it.via, via)?;
-        let apart = [it.via, via].map(|end| end.path().take_while(move |&node| node != shared));
-        // These are above only one of the two nodes.
-        let unlike = apart.into_iter().flatten().filter(|node| node.is(Flag::PROTECTED));
-        let horizon = unlike.map(|node| node.serial.get() - 1).fold(it.horizon, u32::min);
-        Some(Informed { via, horizon, bytes: it.bytes.clone(), is_write })
-    });
-    adapted.max_by_key(|it| (it.horizon, it.bytes.len()))
+    let mut best: Option<Informed> = None;
+    for record in alike {
+        let Some(horizon) = horizon_for(record, via) else { continue };
+        let worth = (horizon, record.bytes.len());
+        if best.as_ref().is_none_or(|best| worth >= (best.horizon, best.bytes.len())) {
+            best = Some(Informed { via, horizon, bytes: record.bytes.clone(), is_write });
+        }
+    }
+    best
+}
+
+/// A record holds for a nearby node too, short of the protectors that are above only one of the two.
+#[inline(always)]
+fn horizon_for(record: &Informed, via: Id) -> Option<u32> {
+    let shared = nearby_ancestor(record.via, via)?;
+    let mut horizon = record.horizon;
+    for mut node in [record.via, via] {
+        while node != shared {
+            if node.is(Flag::PROTECTED) {
+                horizon = horizon.min(node.serial.get() - 1);
+            }
+            node = node.parent.get();
+        }
+    }
+    Some(horizon)
 }
 
 #[inline(never)]
