@@ -10,8 +10,8 @@ use crate::store::{Flag, Id, Nursery, State, Tree, pool};
 /// The freed nodes are shared out in lists of about this many places' worth.
 const NODES_PER_LIST: usize = 2048;
 
-/// Only a major collection frees such a node. A young one may become another node at any moment, even
-/// while its allocation is locked.
+/// Only a major collection frees such a node. A young one of an ended allocation may be freed at any
+/// moment, with no lock.
 fn is_old(node: Id) -> bool {
     node.flags.get() & (Flag::USED | Flag::YOUNG) == Flag::USED
 }
@@ -20,15 +20,16 @@ pub fn clear_marks() {
     pool::all().filter(|&node| is_old(node)).for_each(|node| node.set_seen(false));
 }
 
-/// Returns the work that another sweep would take, in nodes.
-pub fn sweep(
-    nodes: impl ExactSizeIterator<Item = Id> + Clone,
+/// Returns the work that another sweep would take, in nodes. `nodes` is asked anew for each pass,
+/// since the table grows meanwhile.
+pub fn sweep<Nodes: ExactSizeIterator<Item = Id>>(
+    nodes: impl Fn() -> Nodes,
     nursery: &mut Nursery,
     sweeper: &mut Sweeper,
 ) -> usize {
     sweeper.visits = 0;
     let mut ended = Vec::new();
-    for_each(nursery, nodes.clone(), |nursery, root| {
+    for_each(nursery, nodes(), |nursery, root| {
         // A young root has no old nodes.
         match (is_old(root) && root.is(Flag::ROOT)).then(|| Tree::lock(root)) {
             Some(tree) if tree.has(State::DEAD) => ended.push(root),
@@ -38,7 +39,7 @@ pub fn sweep(
     });
     // A dead allocation's nodes are kept only to say where a dangling pointer came from.
     let mut used = 0;
-    for_each(nursery, nodes.clone(), |nursery, node| {
+    for_each(nursery, nodes(), |nursery, node| {
         let is_dangling = node.flags.get() & (Flag::USED | Flag::ROOT) == Flag::USED
             && is_old(node.root())
             && node.root().has_state(State::DEAD);
@@ -51,7 +52,7 @@ pub fn sweep(
         used = used.saturating_sub(free_if_unnamed(nursery, root).into());
     });
     // Its lists may have grown as long as the largest tree.
-    used.max(nodes.len() / 4) + std::mem::take(sweeper).visits / 4
+    used.max(nodes().len() / 4) + std::mem::take(sweeper).visits / 4
 }
 
 fn for_each<T>(
@@ -96,6 +97,7 @@ fn free_if_unnamed(nursery: &mut Nursery, node: Id) -> bool {
 mod tests {
     use std::sync::atomic::AtomicBool;
     use std::sync::atomic::Ordering::Relaxed;
+    use std::time::Duration;
 
     use bsan_abi::RetagInfo;
 
@@ -122,7 +124,7 @@ mod tests {
             scope.spawn(|| {
                 let (mut nursery, mut sweeper) = Default::default();
                 while !is_done.load(Relaxed) {
-                    sweep(nodes.into_iter(), &mut nursery, &mut sweeper);
+                    sweep(|| nodes.into_iter(), &mut nursery, &mut sweeper);
                 }
             });
             let are_reused = (0..200_000).all(|_| live_and_die(&mut harness) == nodes);
@@ -130,5 +132,25 @@ mod tests {
             are_reused
         });
         assert!(are_reused);
+    }
+
+    #[test]
+    fn an_ended_allocation_stays_ended_while_it_is_locked() {
+        let mut harness = Harness::new(8);
+        harness.collect(&[harness.root()], false);
+        let slot = harness.begin_slot(8);
+        harness.end_slot(slot).unwrap();
+        let (tree, _) = Tree::of(slot).unwrap();
+        harness.collect(&[], false);
+        std::thread::scope(|scope| {
+            let holder = scope.spawn(move || {
+                std::thread::sleep(Duration::from_millis(50));
+                tree.has(State::DEAD)
+            });
+            let next = harness.begin_slot(8);
+            assert_eq!(Id::of(next), Id::of(slot));
+            assert!(holder.join().unwrap());
+            harness.end_slot(next).unwrap();
+        });
     }
 }

@@ -1,5 +1,8 @@
 //! Frees the young nodes of one thread that marking has not found.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+
 use super::sweep::{Generation, Sweeper};
 use crate::cache::replay;
 use crate::store::{Flag, Id, Nursery, State, Tree, pool};
@@ -28,6 +31,8 @@ pub fn sweep(nursery: &mut Nursery, sweeper: &mut Sweeper) {
     touched.clear();
     nursery.touched = touched;
     recycle(nursery);
+    // Whoever locks one of them now sees its new tag, or else the nursery sees the lock.
+    fence(SeqCst);
     nursery.start_afresh();
 }
 

@@ -144,7 +144,7 @@ impl Collector {
             && let Some(done) = major.take_if(|major| major.wait.are_all_scanned(cycle))
         {
             let scanned = done.shadow_slots + coroutines::mark_all();
-            let live = major::sweep(pool::all(), nursery, &mut self.sweeper);
+            let live = major::sweep(pool::all, nursery, &mut self.sweeper);
             // Each promotion pays for a constant share of the next collection.
             PROMOTED.store(0, Relaxed);
             PROMOTION_LIMIT

@@ -66,6 +66,8 @@ impl Nursery {
         Id::of(later).prefetch();
         self.born += 1;
         self.credit -= NODE_COST;
+        // If it was a root, another thread may have locked it just before it was freed.
+        Id::of(tag).lock.wait_until_free();
         Id::of(tag)
     }
 

@@ -84,7 +84,7 @@ fn refill() -> Id {
     next
 }
 
-pub fn all() -> impl ExactSizeIterator<Item = Id> + Clone {
+pub fn all() -> impl ExactSizeIterator<Item = Id> {
     (FIRST..END.load(Acquire)).step_by(Provenance::STRIDE as usize).map(Id)
 }
 

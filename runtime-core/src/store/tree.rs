@@ -1,7 +1,8 @@
 //! A locked allocation.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::fence;
 
 use bsan_abi::Provenance;
 use bsan_report::limits::{Limit, note_limit};
@@ -96,7 +97,10 @@ impl Tree {
     #[inline(always)]
     pub fn of(tag: Provenance) -> Option<(Tree, Id)> {
         let node = Id::of(tag);
-        let tree = Tree::lock(node.root().some()?);
+        let root = node.root().some()?;
+        fence(Acquire);
+        // A reused node may lead to a lock that the caller holds.
+        let tree = (node.tag() == tag).then(|| Tree::lock(root))?;
         let is_current = node.tag() == tag && node.root() == tree.root && node.is(Flag::USED);
         is_current.then_some((tree, node))
     }
@@ -104,10 +108,7 @@ impl Tree {
     /// Likewise, and none if the allocation has ended.
     #[inline(always)]
     pub fn of_live(tag: Provenance) -> Option<(Tree, Id)> {
-        // If it had ended, its nodes may have been reused since the tag was compared.
-        Tree::of(tag).filter(|(tree, node)| {
-            !tree.state().acquire().contains(State::DEAD) && node.tag() == tag
-        })
+        Tree::of(tag).filter(|(tree, _)| !tree.has(State::DEAD))
     }
 
     #[inline(always)]

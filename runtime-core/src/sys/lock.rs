@@ -45,6 +45,14 @@ impl RawLock {
     }
 
     #[inline(always)]
+    pub fn wait_until_free(&self) {
+        if self.0.load(Acquire) != 0 {
+            self.wait();
+            self.release();
+        }
+    }
+
+    #[inline(always)]
     fn try_take(&self) -> bool {
         self.0.compare_exchange(0, HELD.load(Relaxed), Acquire, Relaxed).is_ok()
     }
