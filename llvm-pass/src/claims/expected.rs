@@ -6,7 +6,7 @@ use bsan_abi::checks::{Rule, Sort};
 use crate::ir::{Builder, Module, Position, Type, Value};
 use crate::markers::Marker;
 
-const SURROGATES: std::ops::Range<u64> = 0xd800..0xe000;
+pub const SURROGATES: std::ops::Range<u64> = 0xd800..0xe000;
 const SORTS: [Sort; 5] = [Sort::Number, Sort::Bool, Sort::Char, Sort::Pointer, Sort::StrayTag];
 
 /// Why a value is in doubt.

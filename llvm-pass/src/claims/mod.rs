@@ -6,5 +6,5 @@ mod expected;
 mod sources;
 
 pub use alignment::known_alignment;
-pub use expected::{Expected, Grounds};
+pub use expected::{Expected, Grounds, SURROGATES};
 pub use sources::{Source, sources};

@@ -7,6 +7,7 @@ use std::mem::transmute;
 #[repr(u32)]
 enum Boundary {
     First = 0,
+    Surrogate = 0xd800,
     Last = 0x10_ffff,
 }
 

@@ -8,11 +8,11 @@ use std::mem::transmute;
 #[derive(Clone, Copy)]
 struct Point(std::pat::pattern_type!(u32 is 0..=0x10_ffff));
 
-fn number(point: Point) -> u32 {
-    unsafe { transmute(point.0) }
+fn add(sum: u32, point: Point) -> u32 {
+    sum + unsafe { transmute::<Point, u32>(point) }
 }
 
 fn main() {
-    let points: Vec<Point> = (0xd7ff..0xd802_u32).map(|it| unsafe { transmute(it) }).collect();
-    assert_eq!(black_box(points).into_iter().map(number).sum::<u32>(), 3 * 0xd800);
+    let points: [Point; 3] = unsafe { transmute([0xd7ff, 0xd800, 0xd801]) };
+    assert_eq!(add(1, black_box(&points)[1]), 0xd801);
 }

@@ -2,12 +2,15 @@
 //!
 //! In the IR they look the same. Where one may be about, a surrogate passes.
 
+use std::ops::RangeInclusive;
+
 use bsan_abi::checks::Sort;
 use hashbrown::HashSet;
 
+use super::super::variables;
 use super::Body;
-use crate::claims::Expected;
-use crate::ir::{DebugType, Module, Opcode, Position, Type, Value, Variable};
+use crate::claims::{Expected, SURROGATES};
+use crate::ir::{DebugType, Module, Opcode, Position, Value, Variable};
 use crate::markers::Marker;
 
 const SIZE: u64 = size_of::<char>() as u64;
@@ -18,26 +21,16 @@ pub struct CharLookalikes(HashSet<DebugType>);
 impl CharLookalikes {
     /// Debug information gives an enum's tags. Any other range shows only in a function's attributes.
     pub fn find(module: Module, types: &[DebugType], functions: &[Value]) -> Self {
-        let spans_chars = |ty: &DebugType| {
-            let tags = ty.tags();
-            (tags.iter().min(), tags.iter().max()) == (Some(&0), Some(&(char::MAX as i64)))
-        };
-        let mut found: HashSet<_> =
-            types.iter().copied().filter(|ty| ty.size() == SIZE && spans_chars(ty)).collect();
+        let mut found: HashSet<_> = types.iter().copied().filter(|&ty| spans_chars(ty)).collect();
         for &function in functions {
-            let is_ranged = |at, ty: Type| {
-                ty == module.int(32) && is_char(Expected::of_attributes(module, function, at, ty))
-            };
-            let result = is_ranged(Position::Result, module.int(32));
-            let first = function.parameters().next();
-            let parameter = first.is_some_and(|it| is_ranged(Position::Parameter(0), it.ty()));
-            let ranged = [
-                result.then(|| function.result_debug_type()),
-                parameter.then(|| function.first_parameter_debug_type()),
-            ];
-            let is_unlike =
-                |&ty: &DebugType| ty.size() == SIZE && !leads_to(vec![ty], is_named_char);
-            found.extend(ranged.into_iter().flatten().flatten().filter(is_unlike));
+            let is_ranged =
+                |at| is_char(Expected::of_attributes(module, function, at, module.int(32)));
+            let result = is_ranged(Position::Result).then(|| function.result_debug_type());
+            let parameters = function.parameters().enumerate().filter(|&(index, parameter)| {
+                parameter.ty() == module.int(32) && is_ranged(Position::Parameter(index))
+            });
+            let ranged = parameters.map(|(_, it)| declared_type(function, it)).chain(result);
+            found.extend(ranged.flatten().filter(|&ty| !leads_to(vec![ty], is_named_char)));
         }
         Self(found)
     }
@@ -59,6 +52,23 @@ impl CharLookalikes {
             }
         }
     }
+}
+
+/// An enum around it may take up the values that are left at either end.
+fn spans_chars(ty: DebugType) -> bool {
+    const LAST_PLANE: RangeInclusive<i64> = 0x10_0000..=char::MAX as i64;
+    let tags = if ty.alignment() >= SIZE { ty.tags() } else { Vec::new() };
+    tags.iter().any(|&tag| SURROGATES.contains(&(tag as u64)))
+        && tags.iter().max().is_some_and(|tag| LAST_PLANE.contains(tag))
+}
+
+/// That of the variable which a parameter is put in.
+fn declared_type(function: Value, parameter: Value) -> Option<DebugType> {
+    let stores = || parameter.users().filter(|user| user.is(Opcode::LLVMStore));
+    let holds_it = |variable: &Variable| {
+        variable.is_parameter() && stores().any(|it| it.operand(1).base() == variable.address)
+    };
+    variables::collect(function).into_iter().find(holds_it)?.ty()
 }
 
 fn is_char(expected: Option<Expected>) -> bool {
