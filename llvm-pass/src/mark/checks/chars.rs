@@ -36,9 +36,15 @@ impl CharLookalikes {
     }
 
     /// Follows the marking of a function. The library has such a type of its own, so its functions
-    /// are judged by their variables.
+    /// are judged by their variables and results.
     pub fn spare(&self, body: &Body, variables: &[Variable]) {
-        let types = || variables.iter().filter_map(|it| it.ty()).collect();
+        let types = || {
+            variables
+                .iter()
+                .filter_map(|it| it.ty())
+                .chain(body.function.result_debug_type())
+                .collect()
+        };
         if self.0.is_empty() || (body.is_library && !leads_to(types(), |ty| self.0.contains(&ty))) {
             return;
         }
