@@ -13,5 +13,6 @@ enum Boundary {
 
 fn main() {
     black_box(Boundary::Last);
-    black_box(unsafe { transmute::<u32, char>(black_box(0xd800)) }); //~ ERROR: invalid value
+    let letter = unsafe { transmute::<u32, char>(black_box(0xd800)) }; //~ ERROR: invalid value
+    black_box(letter as u32);
 }
